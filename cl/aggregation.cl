@@ -5,6 +5,8 @@
 
 #define OUT_OF_SET 0u
 #define ROOT NONE
+// Whether an entry is not in a ghost column.
+#define IS_OWN(k) (g_columns[k] < g_rows)
 
 // The graph holds its diagonal, so a row with one entry has no neighbour.
 KERNEL draw_priorities(PATTERN(g), IN(double) values, OUT(uint) states) {
@@ -25,7 +27,8 @@ KERNEL decide_states(PATTERN(g), IN(uint) states, uint round, OUT(uint) next, gl
     if (state != OUT_OF_SET && state != ROOT) {
         uint highest = 0;
         EACH_ENTRY(g, row, k) {
-            EACH_ENTRY(g, g_columns[k], j) highest = max(highest, states[g_columns[j]]);
+            if (IS_OWN(k))
+                EACH_ENTRY(g, g_columns[k], j) highest = max(highest, IS_OWN(j) ? states[g_columns[j]] : OUT_OF_SET);
             // In the first round there is no root to be found.
             if (highest == ROOT || (round == 0 && highest > state)) break;
         }
@@ -47,7 +50,7 @@ KERNEL join_roots(PATTERN(g), IN(uint) states, IN(uint) numbers, OUT(uint) aggre
     if (row >= g_rows) return;
     uint root = states[row] == ROOT ? row : NONE;
     if (root == NONE)
-        EACH_ENTRY(g, row, k) if (states[g_columns[k]] == ROOT) root = g_columns[k];
+        EACH_ENTRY(g, row, k) if (IS_OWN(k) && states[g_columns[k]] == ROOT) root = g_columns[k];
     aggregates[row] = root != NONE ? numbers[root] : NONE;
 }
 
@@ -61,7 +64,7 @@ KERNEL join_neighbours(PATTERN(g), IN(double) values, IN(uint) cores, OUT(uint) 
         float ties[CANDIDATES] = {0}, strongest = -1;
         for (uint i = 0; i < CANDIDATES; ++i) candidates[i] = NONE;
         EACH_ENTRY(g, row, k) {
-            uint aggregate = cores[g_columns[k]];
+            uint aggregate = IS_OWN(k) ? cores[g_columns[k]] : NONE;
             float tie = fabs(coupling(values + (size_t)k * AREA, 1));
             for (uint i = 0; i < CANDIDATES; ++i) {
                 if (aggregate == NONE || (candidates[i] != aggregate && candidates[i] != NONE)) continue;

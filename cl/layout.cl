@@ -3,15 +3,19 @@
 // The host's `Part`.
 enum { ALL, LOWER, UPPER };
 
+// A part, and the first ghost column or NONE.
+#define HELD uint part, uint ghosts_from
+
 // Where the wanted part of a row starts and ends.
-uint2 row_span(PATTERN(a), uint part, uint row) {
+uint2 row_span(PATTERN(a), HELD, uint row) {
     if (row == NONE) return (uint2)(0, 0);
     uint first = a_starts[row], end = a_starts[row + 1];
+    if (ghosts_from != NONE) end = lower_bound(a_columns, first, end, ghosts_from);
     if (part == LOWER) end = lower_bound(a_columns, first, end, row);
     if (part == UPPER) first = lower_bound(a_columns, first, end, row + 1);
     return (uint2)(first, end);
 }
-#define ROW_SPAN(row) row_span(a_starts, a_columns, a_rows, part, row)
+#define ROW_SPAN(row) row_span(a_starts, a_columns, a_rows, part, ghosts_from, row)
 
 // Places the rows of each window of GROUP, longest first if `sort`. Rows longer than `limit` get no place.
 KERNEL place_rows(PATTERN(a), uint limit, uint sort, OUT(uint) places) {
@@ -28,7 +32,7 @@ KERNEL place_rows(PATTERN(a), uint limit, uint sort, OUT(uint) places) {
     places[GROUP_ID * GROUP + rank] = length <= limit ? row : NONE;
 }
 
-KERNEL slice_widths(PATTERN(a), uint part, LANES, OUT(uint) widths) {
+KERNEL slice_widths(PATTERN(a), HELD, LANES, OUT(uint) widths) {
     local uint widest[GROUP / SLICE];
     if (LOCAL_ID % SLICE == 0) widest[LOCAL_ID / SLICE] = 0;
     SYNC;
@@ -46,7 +50,7 @@ KERNEL slice_widths(PATTERN(a), uint part, LANES, OUT(uint) widths) {
     for (size_t slot = first, k = span.x + lane.member; slot < end; ++slot, k += lane.team)
 
 // Given a `width` for all slices, it also writes their starts.
-KERNEL pack_columns(PATTERN(a), uint part, LANES, uint width, global uint *slice_starts, OUT(uint) columns) {
+KERNEL pack_columns(PATTERN(a), HELD, LANES, uint width, global uint *slice_starts, OUT(uint) columns) {
     uint slice = ITEM / SLICE, first = width ? slice * width : slice_starts[slice];
     uint end = width ? first + width : slice_starts[slice + 1];
     if (width && ITEM == 0) slice_starts[0] = 0;
@@ -86,7 +90,7 @@ KERNEL shorten_columns(IN(uint) slice_starts, IN(uint) wide, global uint *column
     }
 }
 
-KERNEL pack_values(PATTERN(a), IN(double) blocks, uint part, LANES, IN(uint) slice_starts, OUT(real) values) {
+KERNEL pack_values(PATTERN(a), IN(double) blocks, HELD, LANES, IN(uint) slice_starts, OUT(real) values) {
     EACH_SLOT(slot, slice_starts[ITEM / SLICE], slice_starts[ITEM / SLICE + 1], k)
         for (uint e = 0; e < AREA; ++e)
             values[(slot * AREA + e) * SLICE + LOCAL_ID % SLICE] = k < span.y ? blocks[k * AREA + e] : 0;

@@ -24,6 +24,15 @@ KERNEL merge_block_rows(PATTERN(a), uint block_rows, global uint *starts, OUT(ui
     if (!columns) starts[row] = count;
 }
 
+// Keeps the columns in [low, high). Without `columns` it only counts, into `starts`.
+KERNEL keep_columns(PATTERN(a), uint low, uint high, global uint *starts, OUT(uint) columns) {
+    if (ITEM >= a_rows) return;
+    uint first = lower_bound(a_columns, a_starts[ITEM], a_starts[ITEM + 1], low);
+    uint count = lower_bound(a_columns, first, a_starts[ITEM + 1], high) - first;
+    if (!columns) starts[ITEM] = count;
+    for (uint k = 0; columns && k < count; ++k) columns[starts[ITEM] + k] = a_columns[first + k];
+}
+
 KERNEL count_mapped(IN(uint) map, uint n, OUT(uint) counts) {
     EACH_ELEMENT(i, n) counts[i] = map[i] != NONE;
 }

@@ -12,8 +12,8 @@ KERNEL multiply(ELL, IN(real) x, double alpha, global const real *b, global real
         for (uint i = 0; i < ROWS; ++i) y[lane.row * ROWS + i] = (b ? b[lane.row * ROWS + i] : 0) + (real)alpha * sum[i];
 }
 
-// Adds each row of alpha A x to its target in y.
-KERNEL scatter_add(ELL, IN(real) x, double alpha, IN(uint) targets, OUT(real) y) {
+// Adds each row of alpha A x to its target in y, times the target's block of `diagonal` if there is one.
+KERNEL scatter_add(ELL, IN(real) x, double alpha, IN(real) diagonal, IN(uint) targets, OUT(real) y) {
     ROW_SCRATCH;
     Lane lane = LOCATE(ITEM);
     real sum[ROWS], before[ROWS];
@@ -22,7 +22,10 @@ KERNEL scatter_add(ELL, IN(real) x, double alpha, IN(uint) targets, OUT(real) y)
     if (lane.row != NONE && lane.member == 0)
         for (uint i = 0; i < ROWS; ++i) before[i] = y[first + i];
     if (ROW_PRODUCT(lane, x, sum))
-        for (uint i = 0; i < ROWS; ++i) y[first + i] = before[i] + (real)alpha * sum[i];
+        for (uint i = 0; i < ROWS; ++i) {
+            real term = diagonal ? block_row_times(diagonal + (size_t)first * ROWS, i, sum) : sum[i];
+            y[first + i] = before[i] + (real)alpha * term;
+        }
 }
 
 // b = A x, y = omega D^-1 b

@@ -85,6 +85,14 @@ KERNEL scalar_step(uint step, IN(double) partials, uint groups, uint count, glob
     }
 }
 
+// Each work-group finishes one sum, for the host to add to those of other ranks.
+KERNEL finish_sums(IN(double) partials, uint groups, OUT(double) totals) {
+    SUM_SCRATCH(1);
+    double share = 0;
+    for (uint group = LOCAL_ID; group < groups; group += GROUP) share += partials[(size_t)GROUP_ID * groups + group];
+    leave_sums(&share, 1, scratch, totals);
+}
+
 KERNEL dots(global const double *v, global const double *w, uint n, OUT(double) partials) {
     SUM_SCRATCH(3);
     double sums[3] = {0, 0, 0};

@@ -16,16 +16,18 @@ KERNEL block_values(PATTERN(a), IN(double) values, SCALING, PATTERN(to), uint te
     }
 }
 
-// Gathers the blocks of the permuted matrix or, without `order`, of the transposed one. ROWS x COLS is the old shape.
-KERNEL moved_values(PATTERN(a), IN(double) values, IN(uint) order, PATTERN(to), uint team_bits, OUT(double) moved) {
+// Gathers the blocks of `to` from the matrix itself, a permuted one or the transposed one. ROWS x COLS is the old shape.
+KERNEL moved_values(PATTERN(a), IN(double) values, IN(uint) order, uint transposed, PATTERN(to), uint team_bits,
+                    OUT(double) moved) {
     if (TEAM_ROW >= to_rows) return;
     uint row = TEAM_ROW;
     EACH_TEAM_ENTRY(to, row, k) {
         uint column = to_columns[k];
-        size_t from = order ? FIND(a, order[row], order[column]) : FIND(a, column, row);
+        uint from_row = order ? order[row] : transposed ? column : row;
+        size_t from = FIND(a, from_row, order ? order[column] : transposed ? row : column);
         for (uint i = 0; i < ROWS; ++i)
             for (uint j = 0; j < COLS; ++j)
-                moved[(size_t)k * AREA + (order ? i * COLS + j : j * ROWS + i)] = values[from * AREA + i * COLS + j];
+                moved[(size_t)k * AREA + (transposed ? j * ROWS + i : i * COLS + j)] = values[from * AREA + i * COLS + j];
     }
 }
 

@@ -16,8 +16,12 @@ KERNEL widen(IN(real) from, OUT(double) to, ulong n) {
         if (first + turn * GROUP < n) to[first + turn * GROUP] = from[first + turn * GROUP];
 }
 
-KERNEL fill_noise(OUT(real) x, uint n, uint seed) {
-    EACH_ELEMENT(i, n) x[i] = (scramble((i + scramble(seed)) & 0x7fffffffu) + 0.5) / 0x1p30 - 1;
+KERNEL gather(IN(uint) from, IN(uint) indices, uint words, OUT(uint) to, ulong n) {
+    if (ITEM < n) to[ITEM] = from[(size_t)indices[ITEM / words] * words + ITEM % words];
+}
+
+KERNEL fill_noise(OUT(real) x, uint n, uint first, uint seed) {
+    EACH_ELEMENT(i, n) x[i] = (scramble((first + i + scramble(seed)) & 0x7fffffffu) + 0.5) / 0x1p30 - 1;
 }
 
 KERNEL largest(IN(double) x, uint n, OUT(double) partials) {

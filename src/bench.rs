@@ -46,7 +46,7 @@ pub fn copy_bandwidth(device: &Device) -> Result<f64> {
 }
 
 fn copy_seconds<B: Backend>(device: &B, len: usize) -> Result<f64> {
-    let (from, mut to) = (device.noise::<f64>(len, 0)?, device.alloc::<f64>(len)?);
+    let (from, mut to) = (device.noise::<f64>(0..len, 0)?, device.alloc::<f64>(len)?);
     seconds_per_call(device, || device.convert(&from, &mut to))
 }
 
@@ -98,11 +98,11 @@ impl<B: Backend> Timer<'_, B> {
 
     fn products(&mut self, a: &Bsr<B>) -> Result<()> {
         let (device, n) = (self.device, a.rows());
-        let (x, mut y) = (device.noise(n, 0)?, device.zeros(n)?);
-        let whole: Ell<B> = a.packed(device)?;
+        let (x, mut y) = (device.noise(0..n, 0)?, device.zeros(n)?);
+        let whole: Ell<B> = a.packed(device, Part::All)?;
         self.time("y = Ax", matrix_bytes::<B, f64>(a) + 16 * n, || device.multiply(&whole, &x, &mut y))?;
         for (name, part) in [("y += aLx", Part::Lower), ("y += aUx", Part::Upper)] {
-            let triangle: Ell<B> = a.packed_part(device.into(), part)?;
+            let triangle: Ell<B> = a.packed(device, part)?;
             self.time(name, triangle_bytes::<B, f64>(a) + 24 * n, || device.multiply_add(0.5, &triangle, &x, &mut y))?;
         }
         Ok(())
@@ -110,17 +110,17 @@ impl<B: Backend> Timer<'_, B> {
 
     fn preconditioners<T: Real>(&mut self, a: &Bsr<B>, options: &Options, names: [&'static str; 6]) -> Result<()> {
         let (device, n, log) = (self.device, a.rows(), &mut Log::default());
-        let (b, x, mut y) = (device.noise::<T>(n, 0)?, device.noise(n, 1)?, device.alloc(n)?);
+        let (b, x, mut y) = (device.noise::<T>(0..n, 0)?, device.noise(0..n, 1)?, device.alloc(n)?);
         let (vector, matrix) = (n * size_of::<T>(), matrix_bytes::<B, T>(a));
-        let (packed, inverse) = (a.packed(device)?, device.diagonal(a, false)?.narrowed(device)?);
+        let (packed, inverse) = (a.packed(device, Part::All)?, device.diagonal(a, false)?.narrowed(device)?);
         let diagonal = inverse.values.count() * size_of::<T>();
         self.time(names[0], diagonal + 2 * vector, || device.apply_diagonal(&inverse, 1.0, &b, &mut y))?;
         let step = || Jacobi { inverse: &inverse, omega: 0.8, b: &b };
-        self.time(names[1], matrix + diagonal + 3 * vector, || device.relax(&packed, step(), &x, &mut y))?;
+        self.time(names[1], matrix + diagonal + 3 * vector, || device.recur(&packed, step(), [1.0, 0.0], &x, &mut y))?;
         self.time(names[2], matrix + diagonal + 4 * vector, || device.recur(&packed, step(), [1.5, -0.5], &x, &mut y))?;
-        let (triangle, lower) = (triangle_bytes::<B, T>(a), a.packed_part(device.into(), Part::Lower)?);
+        let (triangle, lower) = (triangle_bytes::<B, T>(a), a.packed(device, Part::Lower)?);
         self.time(names[3], triangle + 3 * vector, || device.defect(&lower, &x, &b, &mut y))?;
-        let upper = a.packed_part(device.into(), Part::Upper)?;
+        let upper = a.packed(device, Part::Upper)?;
         self.time(names[4], triangle + diagonal + 3 * vector, || device.recur(&upper, step(), [0.0; 2], &x, &mut y))?;
         drop((packed, lower, upper));
         let mut ilu = ilu0::build(device.into(), a, &ilu0::order(device.into(), a, options.ordering)?, log)?;
@@ -129,10 +129,16 @@ impl<B: Backend> Timer<'_, B> {
 
     fn updates(&mut self, n: usize) -> Result<()> {
         let device = self.device;
-        let vector = |seed| device.noise(n, seed);
+        let vector = |seed| device.noise(0..n, seed);
         let scalars = device.upload(&[Scalars { alpha: 1e-3, beta: 0.5, omega: 1e-3, ..Scalars::default() }])?;
-        let state =
-            &mut State { x: vector(0)?, r: vector(1)?, weights: device.zeros(n)?, scalars, sums: Default::default() };
+        let state = &mut State {
+            x: vector(0)?,
+            r: vector(1)?,
+            weights: device.zeros(n)?,
+            scalars,
+            sums: Default::default(),
+            ranks: Default::default(),
+        };
         let (mut p, q, s, t) = (vector(2)?, vector(3)?, vector(4)?, vector(5)?);
         self.time("dot product", 16 * n, || device.residual_dots(Some(&q), state))?;
         self.time("CG direction", 24 * n, || device.extend_direction(&Preconditioned::Double(&q), &mut p, state))?;

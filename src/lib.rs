@@ -64,6 +64,7 @@
 
 mod backend;
 pub mod bench;
+mod distributed;
 mod error;
 pub mod io;
 mod krylov;
@@ -75,8 +76,13 @@ mod solver;
 pub mod verify;
 
 pub use backend::opencl::{OpenClDevice, Span};
+#[cfg(feature = "mpi")]
+pub use distributed::World;
+pub use distributed::{Ranks, Traffic};
 pub use error::{Error, Result};
 pub use matrix::{Csr, Wells, to_csr};
+#[cfg(feature = "mpi")]
+pub use mpi;
 pub use precond::{Level, Ordering, Precond, Step, Tuning};
 pub use solver::*;
 pub use sprs;

@@ -2,8 +2,6 @@
 
 mod cli;
 
-use clap::Parser;
-
 /// Where the standard library cannot get memory it aborts, which would tell a script nothing.
 extern "C" fn on_abort(_: libc::c_int) {
     const MESSAGE: &str = "error: bellsolve had to stop, most likely because it is out of memory\n";
@@ -17,14 +15,7 @@ extern "C" fn on_abort(_: libc::c_int) {
 fn main() {
     // SAFETY: the handler has the type that `signal` expects.
     unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) };
-    let code = match cli::Cli::parse().run() {
-        Ok(true) => 0,
-        Ok(false) => 1,
-        Err(error) => {
-            cli::print::note(format_args!("error: {error:#}"));
-            cli::exit_code(&error)
-        }
-    };
+    let code = cli::run();
     // SAFETY: everything has been written and flushed. What is skipped is a GPU driver's own shutdown, which takes
     // long and can crash while another thread is still starting that driver.
     unsafe { libc::_exit(code) }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Backend, Bsr, Buf, Builder, Ell, Origin, Part, Real, Scaling, Shape, Strength};
+use super::{Backend, Bsr, Buf, Buffer, Builder, Ell, Origin, Part, Pattern, Real, Residual, Scaling, Shape, Strength};
 use crate::matrix::MAX_ENTRIES;
 use crate::{Error, Result};
 
@@ -14,10 +14,24 @@ impl<B: Backend> Bsr<B> {
         Ok(Self::new(pattern, Shape::square(block), values))
     }
 
+    /// b − Ax.
+    pub fn residual(&self, device: &B, b: &Buf<B>, x: &Buf<B>) -> Result<Residual<B>> {
+        device.residual(self, b, self.pattern.extension(device, x)?.as_ref().unwrap_or(x))
+    }
+
     pub fn transposed<'a>(&self, on: impl Into<Builder<'a, B>>) -> Result<Self> {
         let on = on.into();
-        let pattern = on.recall(|| on.device.transposed(&self.pattern).map(Arc::new))?;
-        let values = on.device.moved_values(self, Origin::Transposed, &pattern)?;
+        let shared = self.pattern.ghosts.as_ref().map(|ghosts| self.with_whole_columns(on.device, ghosts));
+        let (whole, ghosts) = shared.transpose()?.unzip();
+        let whole = whole.as_ref().unwrap_or(self);
+        let pattern = on.recall(|| {
+            let mut pattern = on.device.transposed(&whole.pattern)?.with_ghosts(&ghosts);
+            if ghosts.is_some() {
+                pattern.keep_rows(on.device, self.pattern.own_cols())?;
+            }
+            Ok(Arc::new(pattern))
+        })?;
+        let values = on.device.moved_values(whole, Origin::Transposed, &pattern)?;
         Ok(Self::new(pattern, self.shape.transposed(), values))
     }
 
@@ -32,7 +46,10 @@ impl<B: Backend> Bsr<B> {
     /// The strong connections, and the diagonal with the weak ones added to it.
     pub fn filtered<'a>(&self, on: impl Into<Builder<'a, B>>, strength: Strength) -> Result<Self> {
         let on = on.into();
-        let graph = on.recall(|| on.device.strong_graph(self, strength).map(Arc::new))?;
+        let graph = on.recall(|| {
+            let a = if strength.symmetric { self.clone() } else { self.with_mirrors(on.device)? };
+            Ok(Arc::new(on.device.strong_graph(&a, strength)?.with_ghosts(&self.pattern.ghosts)))
+        })?;
         let values = on.device.filtered_values(self, &graph)?;
         Ok(Self::new(graph, self.shape, values))
     }
@@ -46,8 +63,12 @@ impl<B: Backend> Bsr<B> {
         limit: usize,
     ) -> Result<Option<Self>> {
         let on = on.into();
+        let stacked = self.pattern.ghosts.as_ref().map(|ghosts| right.with_rows_for(on.device, ghosts)).transpose()?;
+        let right = stacked.as_ref().unwrap_or(right);
         let find = || {
-            Ok(on.device.product_pattern(&self.pattern, &right.pattern, mask, limit.min(MAX_ENTRIES))?.map(Arc::new))
+            let found = on.device.product_pattern(&self.pattern, &right.pattern, mask, limit.min(MAX_ENTRIES))?;
+            let too_full = self.pattern.ranks().any(found.is_none());
+            Ok(found.filter(|_| !too_full).map(|pattern| Arc::new(pattern.with_ghosts(&right.pattern.ghosts))))
         };
         let Some(pattern) = on.recall(find)? else { return Ok(None) };
         let values = on.device.product_values(self, right, &pattern)?;
@@ -58,12 +79,20 @@ impl<B: Backend> Bsr<B> {
         self.times_within(on, right, None, MAX_ENTRIES)?.ok_or_else(Error::too_many_blocks)
     }
 
-    /// The block-ELLPACK form.
-    pub fn packed<'a, T: Real>(&self, on: impl Into<Builder<'a, B>>) -> Result<Ell<B, T>> {
-        self.packed_part(on.into(), Part::All)
-    }
-
-    pub fn packed_part<T: Real>(&self, on: Builder<B>, part: Part) -> Result<Ell<B, T>> {
+    /// The block-ELLPACK form of a part.
+    pub fn packed<'a, T: Real>(&self, on: impl Into<Builder<'a, B>>, part: Part) -> Result<Ell<B, T>> {
+        let on = on.into();
         on.device.pack(self, &on.recall(|| on.device.layout(&self.pattern, part))?)
+    }
+}
+
+impl<B: Backend> Pattern<B> {
+    /// Forgets all rows but the first.
+    fn keep_rows(&mut self, device: &B, rows: usize) -> Result<()> {
+        let end = device.download(&device.gather(&self.starts, &device.upload(&[rows as u32])?, 1)?)?[0];
+        self.rows = rows;
+        self.starts.shorten(rows + 1);
+        self.columns.shorten(end as usize);
+        Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! The kernel families outside the Krylov loops, one small trait each.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Bsr, Buf, Diagonal, Ell, Factors, Frame, Memory, Part, Pattern, Real, Scaling, Stages};
+use super::{Bsr, Buf, Diagonal, Element, Ell, Factors, Frame, Memory, Part, Pattern, Real, Scaling, Stages};
 use crate::Result;
 
 /// A row whose diagonal is this many times its other entries only fixes its unknown.
@@ -28,8 +29,10 @@ pub const CLUSTER_REACH: usize = 12;
 pub trait Vectors: Memory {
     /// Rounds or widens each element.
     fn convert<S: Real, T: Real>(&self, from: &Buf<Self, S>, to: &mut Buf<Self, T>) -> Result<()>;
-    /// A repeatable vector of values in (−1, 1).
-    fn noise<T: Real>(&self, len: usize, seed: u32) -> Result<Buf<Self, T>>;
+    /// The blocks of `width` elements that `indices` names. An element consists of 32-bit words.
+    fn gather<T: Element>(&self, from: &Buf<Self, T>, indices: &Buf<Self, u32>, width: usize) -> Result<Buf<Self, T>>;
+    /// A part of a repeatable sequence of values in (−1, 1).
+    fn noise<T: Real>(&self, part: Range<usize>, seed: u32) -> Result<Buf<Self, T>>;
     /// The largest magnitude; infinite if any element is not finite.
     fn largest(&self, x: &Buf<Self>) -> Result<f64>;
     /// Σxᵢ².
@@ -94,7 +97,8 @@ pub type PerTest = [f64; 4];
 pub trait Analysis: Memory {
     /// With `complex`, each pair of entries is one number.
     fn survey(&self, a: &Bsr<Self>, complex: bool) -> Result<(Rows<Self>, Survey)>;
-    fn is_symmetric(&self, a: &Bsr<Self>, rows: &Rows<Self>) -> Result<bool>;
+    /// `diagonal` has a value for each column.
+    fn is_symmetric(&self, a: &Bsr<Self>, diagonal: &Buf<Self>) -> Result<bool>;
     /// Exponents for rows and columns that bring the diagonal (if `symmetric`) or each one's largest entry near 1.
     /// An unknown whose row and column are both small gets half of its scaling from each.
     fn equilibrate(&self, a: &Bsr<Self>, rows: &Rows<Self>, symmetric: bool) -> Result<[Buf<Self, i32>; 2]>;
@@ -119,6 +123,8 @@ pub trait Analysis: Memory {
 pub trait Patterns: Memory {
     /// The blocks of edge `block` that hold an entry, and every diagonal block.
     fn blocked(&self, a: &Pattern<Self>, block: usize) -> Result<Pattern<Self>>;
+    /// The entries in these columns.
+    fn columns_within(&self, a: &Pattern<Self>, columns: Range<usize>) -> Result<Pattern<Self>>;
     /// One entry in each row, in the column that `map` gives; none where it says `NONE`.
     fn pattern_of_map(&self, map: &Buf<Self, u32>, cols: usize) -> Result<Pattern<Self>>;
     fn transposed(&self, a: &Pattern<Self>) -> Result<Pattern<Self>>;
@@ -138,6 +144,7 @@ pub trait Patterns: Memory {
 
 /// Where a new matrix finds its blocks in an old one.
 pub enum Origin<'a, B: Memory> {
+    Same,
     Transposed,
     Permuted(&'a Buf<B, u32>),
 }
@@ -210,10 +217,11 @@ pub trait Products: Memory {
         b: &mut Buf<Self, T>,
         y: &mut Buf<Self, T>,
     ) -> Result<()>;
-    /// Adds block row i of αAx to block `targets[i]` of y. No target may repeat.
+    /// Adds block row i of αAx to block `targets[i]` of y, times that block of a diagonal if there is one. No target
+    /// may repeat.
     fn scatter_add<T: Real>(
         &self,
-        alpha: f64,
+        factor: (f64, Option<&Diagonal<Self, T>>),
         a: &Ell<Self, T>,
         x: &Buf<Self, T>,
         targets: &Buf<Self, u32>,
@@ -228,16 +236,6 @@ pub trait Products: Memory {
         x: &Buf<Self, T>,
         y: &mut Buf<Self, T>,
     ) -> Result<()>;
-    /// y = x + ωD⁻¹(b − Ax).
-    fn relax<T: Real>(
-        &self,
-        a: &Ell<Self, T>,
-        step: Jacobi<Self, T>,
-        x: &Buf<Self, T>,
-        y: &mut Buf<Self, T>,
-    ) -> Result<()> {
-        self.recur(a, step, [1.0, 0.0], x, y)
-    }
     /// y = Ax, with the sums y·w, y·y and w·w; without `w`, only y·x.
     fn multiply_dots(
         &self,
@@ -290,7 +288,7 @@ pub trait Coarsening: Memory {
     /// The blocks of A on `graph`, with the others added to the diagonal; zero in a row that has no neighbour there.
     fn filtered_values(&self, a: &Bsr<Self>, graph: &Pattern<Self>) -> Result<Buf<Self>>;
     /// The aggregate of each row of a filtered matrix, `NONE` if it has no neighbour, and the number of aggregates.
-    /// Their roots form a distance-2 independent set that prefers large diagonals.
+    /// They do not reach into ghost columns. Their roots form a distance-2 independent set that prefers large diagonals.
     fn aggregate(&self, filtered: &Bsr<Self>) -> Result<(Buf<Self, u32>, usize)>;
     /// Each block of D⁻¹ over the ∞-norm of its block row of D⁻¹A, counting the other blocks as at least the diagonal
     /// one. With it in place of D⁻¹, the spectral radius of D⁻¹A is at most 1.

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Buf, Buffer, Memory, Real};
+use super::cpu::Cpu;
+use super::{Buf, Buffer, Ghosts, Memory, Real};
 use crate::Result;
 use crate::matrix::{Csr, Schedule};
 
@@ -37,6 +38,8 @@ pub struct Pattern<B: Memory> {
     pub longest: usize,
     pub starts: Buf<B, u32>,
     pub columns: Buf<B, u32>,
+    /// What the columns stand for, if these are one rank's rows of a shared matrix.
+    pub ghosts: Option<Arc<Ghosts>>,
 }
 
 impl<B: Memory> Pattern<B> {
@@ -44,7 +47,13 @@ impl<B: Memory> Pattern<B> {
     pub fn upload(device: &B, matrix: &Csr) -> Result<Self> {
         let starts = matrix.proper_indptr();
         let (rows, cols, longest) = (matrix.rows(), matrix.cols(), crate::matrix::longest_row(&starts));
-        Ok(Self { rows, cols, longest, starts: device.upload(&starts)?, columns: device.upload(matrix.indices())? })
+        let (starts, columns) = (device.upload(&starts)?, device.upload(matrix.indices())?);
+        Ok(Self { rows, cols, longest, starts, columns, ghosts: None })
+    }
+
+    /// The same entries, with the ghosts of the matrix that they were made from.
+    pub fn with_ghosts(self, ghosts: &Option<Arc<Ghosts>>) -> Self {
+        Self { ghosts: ghosts.clone(), ..self }
     }
 
     pub fn entries(&self) -> usize {
@@ -60,7 +69,14 @@ impl<B: Memory> Pattern<B> {
     pub fn transfer<C: Memory>(&self, from: &B, to: &C) -> Result<Pattern<C>> {
         let starts = to.upload(&from.download(&self.starts)?)?;
         let columns = to.upload(&from.download(&self.columns)?)?;
-        Ok(Pattern { rows: self.rows, cols: self.cols, longest: self.longest, starts, columns })
+        Ok(Pattern {
+            rows: self.rows,
+            cols: self.cols,
+            longest: self.longest,
+            starts,
+            columns,
+            ghosts: self.ghosts.clone(),
+        })
     }
 }
 
@@ -111,7 +127,28 @@ impl<B: Memory> Bsr<B> {
     }
 }
 
-/// The blocks of a square matrix that a layout holds. The triangles leave out the diagonal.
+impl Bsr<Cpu> {
+    /// The arrays of a matrix that has not been cloned.
+    fn into_arrays(self) -> (Pattern<Cpu>, Vec<f64>) {
+        Arc::into_inner(self.pattern).zip(Arc::into_inner(self.values)).expect("the matrix has just been made")
+    }
+
+    /// A new matrix on a device, with these ghosts.
+    pub fn moved_to<B: Memory>(self, device: &B, ghosts: Option<Arc<Ghosts>>) -> Result<Bsr<B>> {
+        let (shape, (Pattern { rows, cols, longest, starts, columns, .. }, values)) = (self.shape, self.into_arrays());
+        let (starts, columns) = (device.adopt(starts)?, device.adopt(columns)?);
+        Ok(Bsr::new(Pattern { rows, cols, longest, starts, columns, ghosts }, shape, device.adopt(values)?))
+    }
+
+    /// A new scalar matrix as sprs holds it.
+    pub fn into_csr(self) -> Csr {
+        let (Pattern { rows, cols, starts, columns, .. }, values) = self.into_arrays();
+        // SAFETY: a pattern's columns are sorted, distinct and in range.
+        unsafe { Csr::new_unchecked(sprs::CSR, (rows, cols), starts, columns, values) }
+    }
+}
+
+/// The blocks that a layout holds, none of them in a ghost column. The triangles leave out the diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     All,

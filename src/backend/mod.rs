@@ -4,6 +4,7 @@
 mod algebra;
 pub mod cpu;
 mod families;
+mod ghosts;
 mod matrices;
 mod memo;
 pub mod opencl;
@@ -13,6 +14,7 @@ use std::iter::Sum;
 use std::time::Duration;
 
 pub use families::*;
+pub use ghosts::{Ghosts, HostRows, Split};
 pub use matrices::*;
 pub use memo::{Builder, Memo};
 pub use recurrence::*;
@@ -69,6 +71,8 @@ impl Real for f64 {
 pub trait Buffer: Send + Sync {
     /// The number of elements.
     fn count(&self) -> usize;
+    /// Forgets all but the first `len`.
+    fn shorten(&mut self, len: usize);
 }
 
 /// The buffer type of back end `B`.
@@ -99,6 +103,16 @@ pub trait Memory: Clone + Send + Sync + 'static {
     fn finish(&self) -> Result<()>;
     /// The time spent building kernels so far.
     fn build_time(&self) -> Duration;
+
+    /// Starts all queued work, for a host that is about to wait for something else.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// A host array that is not needed there any more.
+    fn adopt<T: Element>(&self, from: Vec<T>) -> Result<Self::Buf<T>> {
+        self.upload(&from)
+    }
 
     /// Makes sure that this many f64 arrays of `len` can be had without asking a driver.
     fn reserve(&self, _count: usize, _len: usize) -> Result<()> {

@@ -4,7 +4,7 @@
 //! kernels leave the iterate and the residual alone, so the result does not depend on when the host looks.
 
 use super::{Buf, Memory};
-use crate::Result;
+use crate::{Ranks, Result};
 
 /// The number of directions after which GMRES restarts, at most.
 pub const RESTART: usize = 50;
@@ -75,6 +75,8 @@ pub struct State<B: Memory> {
     pub weights: Buf<B, u32>,
     pub scalars: Buf<B, Scalars>,
     pub sums: B::Sums,
+    /// Those whose sums are added before a scalar step takes them.
+    pub ranks: Ranks,
 }
 
 /// The vectors that end an iteration of BiCGStab.
@@ -113,6 +115,8 @@ pub type Folded<'a, B> = Option<(&'a Buf<B, f32>, &'a mut Buf<B>)>;
 /// The fused vector updates of CG and BiCGStab.
 pub trait Recurrences: Memory {
     fn step(&self, step: Step, state: &mut State<Self>) -> Result<()>;
+    /// This device's sums, on the host.
+    fn totals(&self, sums: &Self::Sums) -> Result<Vec<f64>>;
     /// The sums v·w, v·v and w·w.
     fn dots(&self, v: &Buf<Self>, w: &Buf<Self>, sums: &mut Self::Sums) -> Result<()>;
     /// The same with the residual as w, and also as v if there is none.

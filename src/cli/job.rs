@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bellsolve::io::{self, MatrixFile, Vectors};
 use bellsolve::matrix::MAX_BLOCK;
 use bellsolve::{Block, Csr, Device, DeviceChoice, Error, Options, Wells};
 
+use super::launch::ranks;
 use super::opening::Opening;
 use super::{print, progress};
 
@@ -39,7 +40,7 @@ pub struct Inputs {
     pub options: Options,
 }
 
-/// A system in host memory.
+/// A system in host memory; with several ranks, this one's rows of it.
 pub struct Job {
     pub matrix: Csr,
     /// The right-hand sides.
@@ -58,14 +59,6 @@ impl Job {
     pub fn x_for(&self, column: usize) -> Option<&[f64]> {
         self.x.get(column).or(self.x.first()).map(Vec::as_slice)
     }
-}
-
-/// Reads a square matrix with a progress bar, and prints the notes on it.
-pub fn read_matrix(path: &Path) -> Result<MatrixFile> {
-    let file = io::read_matrix(path, &progress::reading())?;
-    print::notes(&file.notes);
-    file.require_square()?;
-    Ok(file)
 }
 
 /// The options, with what the file says of its blocks and numbers.
@@ -104,8 +97,9 @@ impl Inputs {
     /// Reads the system, and from `x` a starting vector or a solution.
     pub fn load(&self, matrix: &Path, x: Option<&Path>) -> Result<Job> {
         let began = Instant::now();
-        let mut file = read_matrix(matrix)?;
-        let read_seconds = began.elapsed().as_secs_f64();
+        let mut file = io::read_share(matrix, ranks(), &progress::reading())?;
+        print::notes(&file.notes);
+        let [read_seconds] = ranks().largest([began.elapsed().as_secs_f64()]);
         let b = read_vectors(self.rhs.as_deref(), &file)?.or(file.rhs.take());
         let mut vectors = [b, read_vectors(x, &file)?, read_vectors(self.near_null.as_deref(), &file)?];
         if file.complex || vectors.iter().flatten().any(|vectors| vectors.complex) {
@@ -122,49 +116,47 @@ impl Inputs {
             );
             return Err(Error::Input(fault).into());
         }
-        let mut options = Options { near_null, ..options_for(&file, &self.options) };
+        let mut options = Options { near_null, ranks: ranks().clone(), ..options_for(&file, &self.options) };
         if let Some(path) = &self.coordinates {
             let (block, modes) = modes_from_coordinates(path, &file)?;
             (options.block, options.near_null) =
                 (if options.block == Block::Auto { Block::Size(block) } else { options.block }, modes);
         }
-        options.wells = read_wells(&self.wells, file.matrix.rows())?.map(Arc::new);
-        let known =
-            b.is_empty().then(|| (0..file.matrix.rows()).map(|i| 1.0 + 0.5 * (i as f64).sin()).collect::<Vec<_>>());
-        let b = known.as_ref().map_or(b, |known| vec![image(&file.matrix, options.wells.as_deref(), known)]);
+        options.wells = ranks().agree(read_wells(&self.wells, file.matrix.cols()))?.map(Arc::new);
+        let (b, known) = if b.is_empty() { made_up(&file, options.wells.as_deref()) } else { (b, None) };
         Ok(Job { matrix: file.matrix, b, known, x: given, options, read_seconds })
     }
 }
 
-fn read_wells(paths: &[PathBuf], rows: usize) -> Result<Option<Wells>> {
+fn read_wells(paths: &[PathBuf], rows: usize) -> bellsolve::Result<Option<Wells>> {
     let [b, c, d] = paths else { return Ok(None) };
-    let read = |path: &PathBuf| -> Result<Csr> {
+    let read = |path: &PathBuf| {
         let file = io::read_matrix(path, &|_, _| {})?;
         print::notes(&file.notes);
-        if file.complex {
-            Err(Error::Input(format!("{}: wells must be real", file.name)).into())
-        } else {
-            Ok(file.matrix)
-        }
+        if file.complex { Err(Error::Input(format!("{}: wells must be real", file.name))) } else { Ok(file.matrix) }
     };
     let wells = Wells::new(read(b)?, read(c)?, read(d)?).and_then(|wells| wells.check(rows).map(|()| Some(wells)));
-    wells.with_context(|| format!("{}, {} and {}", b.display(), c.display(), d.display()))
+    wells.map_err(|cause| Error::Input(format!("{}, {} and {}: {cause}", b.display(), c.display(), d.display())))
 }
 
-/// The right-hand side whose solution is x.
-fn image(matrix: &Csr, wells: Option<&Wells>, x: &[f64]) -> Vec<f64> {
-    let mut b = bellsolve::matrix::product(matrix, x);
-    b.iter_mut().zip(wells.map(|wells| wells.coupling(x)).unwrap_or_default()).for_each(|(b, term)| *b -= term);
-    b
+/// A right-hand side, and the known solution that it was made from.
+fn made_up(file: &MatrixFile, wells: Option<&Wells>) -> (Vec<Vec<f64>>, Option<Vec<f64>>) {
+    let x: Vec<_> = (0..file.matrix.cols()).map(|i| 1.0 + 0.5 * (i as f64).sin()).collect();
+    let (mut b, own) = (bellsolve::matrix::product(&file.matrix, &x), file.own_rows());
+    let terms = wells.map(|wells| wells.coupling(&x)).unwrap_or_default();
+    b.iter_mut().zip(terms.iter().skip(own.start)).for_each(|(b, term)| *b -= term);
+    (vec![b], Some(x[own].to_vec()))
 }
 
 /// The unknowns at a node, which the table's length tells, and the rigid-body modes.
 fn modes_from_coordinates(path: &Path, file: &MatrixFile) -> Result<(usize, Vec<Vec<f64>>)> {
-    let rows = file.matrix.rows();
-    let blocks: Vec<usize> =
-        [3, 2, 6].into_iter().filter(|&block| rows.is_multiple_of(block) && !file.complex).collect();
-    let table = io::read_table(path, &blocks.iter().map(|block| rows / block).collect::<Vec<_>>())?;
-    print::notes(&table.notes);
-    let block = rows / table.columns[0].len();
-    Ok((block, bellsolve::rigid_body_modes(&table.columns, block)?))
+    let (rows, mut block) = (file.matrix.cols(), 0);
+    let blocks = [3, 2, 6].into_iter().filter(|&block| rows.is_multiple_of(block) && !file.complex);
+    let modes = file.share_out(|| {
+        let table = io::read_table(path, &blocks.map(|block| rows / block).collect::<Vec<_>>())?;
+        block = rows / table.columns[0].len();
+        Ok(Vectors { columns: bellsolve::rigid_body_modes(&table.columns, block)?, complex: false, ..table })
+    })?;
+    print::notes(&modes.notes);
+    Ok((ranks().largest([block as f64])[0] as usize, modes.columns))
 }

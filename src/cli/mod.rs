@@ -8,10 +8,11 @@ mod help;
 mod history;
 mod info;
 mod job;
+mod launch;
 mod list;
 mod opening;
 mod outcome;
-pub mod print;
+mod print;
 mod progress;
 mod records;
 mod report;
@@ -32,7 +33,7 @@ use clap::{Parser, Subcommand};
 /// Solves large sparse linear systems Ax = b on the GPU, with no settings to tune
 #[derive(Parser)]
 #[command(version, after_help = help::MAIN, max_term_width = 120)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
     command: Command,
     /// The number of CPU threads [default: one for each core]
@@ -88,11 +89,26 @@ enum Command {
     },
 }
 
+/// Runs the command that the arguments ask for, and gives its exit code.
+pub fn run() -> i32 {
+    launch::run(|threads| match Cli::try_parse() {
+        Ok(cli) => cli.run(threads).map(|passed| i32::from(!passed)),
+        Err(usage) => {
+            // As with `clap::Error::exit`, a closed pipe does not change the code.
+            let _ = launch::ranks().is_first().then(|| usage.print());
+            Ok(usage.exit_code())
+        }
+    })
+}
+
 impl Cli {
     /// Whether the system was solved, or the check passed.
-    pub fn run(self) -> Result<bool> {
-        refuse_several_ranks()?;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into());
+    fn run(self, threads: usize) -> Result<bool> {
+        if launch::ranks().several() && !matches!(&self.command, Command::Solve(args) if !args.verify) {
+            let fault = "only `solve` runs on several ranks, and without --verify; start this command without mpirun";
+            return Err(bellsolve::Error::Input(fault.into()).into());
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(threads, usize::from));
         pool.build_global().context("cannot start the threads; try a smaller --threads")?;
         match self.command {
             Command::Solve(args) => solve::run(args, self.json),
@@ -113,18 +129,6 @@ impl Cli {
 }
 
 /// 2 for bad input, and 3 for a fault of the device or the system.
-pub fn exit_code(error: &anyhow::Error) -> i32 {
+fn exit_code(error: &anyhow::Error) -> i32 {
     if matches!(error.downcast_ref(), Some(bellsolve::Error::Input(_))) { 2 } else { 3 }
-}
-
-/// Under `mpirun`, every rank would do the whole job and write the same files.
-fn refuse_several_ranks() -> Result<(), bellsolve::Error> {
-    let size = |variable| std::env::var(variable).ok()?.parse::<usize>().ok();
-    match ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"].into_iter().find_map(|variable| Some((variable, size(variable)?))) {
-        Some((variable, ranks @ 2..)) => Err(bellsolve::Error::Input(format!(
-            "bellsolve was started as one of {ranks} MPI ranks, but this build has no MPI; run it once, or unset \
-             {variable} if each rank has files of its own"
-        ))),
-        _ => Ok(()),
-    }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use bellsolve::{Csr, Device, DeviceChoice, Error};
 
 use super::job::Inputs;
+use super::launch::ranks;
 
 /// About what an entry takes as text.
 const BYTES_PER_ENTRY: u64 = 25;
@@ -29,7 +30,11 @@ struct Request {
 impl Request {
     fn open(self, entries: u64) -> bellsolve::Result<Device> {
         let Self { choice, trace, for_kernels } = self;
-        if for_kernels { Device::open_for_kernels(choice, trace) } else { Device::open(choice, entries, trace) }
+        if for_kernels {
+            Device::open_for_kernels(choice, trace)
+        } else {
+            Device::open_for_rank(choice, entries, trace, ranks())
+        }
     }
 }
 
@@ -37,7 +42,8 @@ impl Opening {
     /// Starts at once if the flags or the sizes of the files tell which device it will be.
     pub fn begin(inputs: &Inputs, matrices: &[&Path], for_kernels: bool) -> Self {
         let request = Request { choice: inputs.device, trace: inputs.trace.is_some(), for_kernels };
-        let guess = work(matrices.iter().map(|path| path.metadata().map_or(0, |file| file.len() / BYTES_PER_ENTRY)));
+        let share = |bytes: u64| bytes / BYTES_PER_ENTRY / ranks().count() as u64;
+        let guess = work(matrices.iter().map(|path| path.metadata().map_or(0, |file| share(file.len()))));
         let early = (for_kernels || request.choice != DeviceChoice::Auto || Device::worth_a_gpu(guess))
             .then(|| std::thread::spawn(move || request.open(guess)));
         Self { request, systems: matrices.len(), early }

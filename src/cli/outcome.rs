@@ -6,6 +6,7 @@ use bellsolve::{Report, Solution, Status};
 use serde::Serialize;
 
 use super::job::Job;
+use super::launch::ranks;
 use super::print;
 use super::verify::Verdict;
 
@@ -18,7 +19,7 @@ pub struct Outcome {
     /// max |x − known| / max |known|, where b was made from a known vector.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<f64>,
-    /// The most bytes that the process has held.
+    /// The most bytes that the process has held, or any one rank.
     pub host_memory: u64,
     /// The report of each right-hand side, if there are several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -44,11 +45,18 @@ impl Outcome {
             .map(|message| if several { format!("right-hand side {}: {message}", worst + 1) } else { message });
         let largest = |values: &mut dyn Iterator<Item = f64>| values.fold(0.0, |most, value| value.abs().max(most));
         let error = job.known.as_ref().map(|known| {
-            largest(&mut known.iter().zip(&solutions[0].x).map(|(known, x)| x - known))
-                / largest(&mut known.iter().copied())
+            let gaps = &mut known.iter().zip(&solutions[0].x).map(|(known, x)| x - known);
+            let [gap, size] = ranks().largest([largest(gaps), largest(&mut known.iter().copied())]);
+            gap / size
         });
         let columns = if several { reports } else { Vec::new() };
-        Self { report, error, host_memory: peak_memory(), columns, verification: None }
+        Self {
+            report,
+            error,
+            host_memory: ranks().largest([peak_memory() as f64])[0] as u64,
+            columns,
+            verification: None,
+        }
     }
 
     pub fn passed(&self) -> bool {

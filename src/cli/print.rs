@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::Result;
 use bellsolve::{DeviceKind, io};
 
+use super::launch::ranks;
 use super::progress;
 
 /// Whether standard output carries a file, and so nothing else.
@@ -17,12 +18,12 @@ static CLAIMED: AtomicBool = AtomicBool::new(false);
 pub fn claim_outputs<'a>(outputs: impl IntoIterator<Item = &'a Path>, inputs: &[&Path]) -> Result<()> {
     let outputs: Vec<_> = outputs.into_iter().collect();
     CLAIMED.store(outputs.contains(&Path::new("-")), Relaxed);
-    Ok(io::check_outputs(&outputs, inputs)?)
+    if ranks().is_first() { Ok(io::check_outputs(&outputs, inputs)?) } else { Ok(()) }
 }
 
 /// Prints a result. Unlike `println!`, it turns a closed pipe into an error and not a panic.
 pub fn result(text: impl Display) -> Result<()> {
-    if CLAIMED.load(Relaxed) {
+    if CLAIMED.load(Relaxed) || !ranks().is_first() {
         note(text);
         return Ok(());
     }
@@ -34,6 +35,12 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
 }
 
 pub fn note(text: impl Display) {
+    if ranks().is_first() {
+        from_any_rank(text);
+    }
+}
+
+pub fn from_any_rank(text: impl Display) {
     // There is nowhere left to report that standard error is closed.
     let _ = progress::without_bars(|| writeln!(std::io::stderr(), "{text}"));
 }

@@ -6,13 +6,28 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 use bellsolve::Progress;
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+use super::launch::ranks;
 
 const STEPS: u64 = 1000;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// A sequence reads and solves at once, each with its own bar.
-static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static BARS: LazyLock<MultiProgress> = LazyLock::new(|| MultiProgress::with_draw_target(screen()));
+
+/// A launcher gives its ranks a pipe for standard error, so it is the launcher's own that must be a terminal.
+fn screen() -> ProgressDrawTarget {
+    let launchers = format!("/proc/{}/fd/2", std::os::unix::process::parent_id());
+    let is_watched = || std::fs::read_link(&launchers).is_ok_and(|to| to.starts_with("/dev/pts"));
+    match (ranks().several(), ranks().is_first()) {
+        (true, true) if is_watched() => {
+            ProgressDrawTarget::term_like_with_hz(Box::new(console::Term::buffered_stderr()), 20)
+        }
+        (_, true) => ProgressDrawTarget::stderr(),
+        _ => ProgressDrawTarget::hidden(),
+    }
+}
 
 fn bar(prefix: &'static str, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constants").progress_chars("=> ");

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::history::{self, Curve};
+use super::launch::ranks;
 use super::report::{self, Section};
 
 #[derive(clap::Args)]
@@ -23,11 +24,11 @@ impl Records {
     }
 
     pub fn write_history<'a>(&self, curves: impl IntoIterator<Item = &'a Curve>) -> Result<()> {
-        self.history.as_deref().map_or(Ok(()), |path| history::write(path, curves))
+        self.history.as_deref().filter(|_| ranks().is_first()).map_or(Ok(()), |path| history::write(path, curves))
     }
 
     /// `sections` is called only if a page was asked for.
     pub fn write_report(&self, sections: impl FnOnce() -> Result<Vec<Section>>) -> Result<()> {
-        self.report.as_deref().map_or(Ok(()), |path| report::write(path, &sections()?))
+        self.report.as_deref().filter(|_| ranks().is_first()).map_or(Ok(()), |path| report::write(path, &sections()?))
     }
 }

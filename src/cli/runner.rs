@@ -1,6 +1,7 @@
 //! Takes one system after another from host memory to its output file, on one device.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use bellsolve::{Block, Device, Options, Progress, Report, Solution, Solver, Stat
 
 use super::history::{Curve, Recorder};
 use super::job::Job;
+use super::launch::ranks;
 use super::outcome::Outcome;
 use super::progress;
 use super::report::{self, Chart, Section};
@@ -59,9 +61,8 @@ impl<'a> Runner<'a> {
 
         let written = system.destination(outcome.report.converged);
         if let Some(path) = &written {
-            let columns: Vec<_> = solutions.iter().map(|solution| solution.x.as_slice()).collect();
             let comment = outcome.report.message.as_ref().map(|message| format!("NOT CONVERGED: {message}"));
-            io::write_vectors(path, &columns, job.options.complex, comment.as_deref())?;
+            write(path, &solutions, job.options.complex, comment.as_deref())?;
         }
         outcome.report.seconds.total = began.elapsed().as_secs_f64();
         Ok(Solved { outcome, written, solutions })
@@ -108,15 +109,24 @@ impl<'a> Runner<'a> {
             Ok::<_, bellsolve::Error>((copy, bench::kernels(&self.device, &job.matrix, &job.options, copy)?))
         };
         // The answer is saved, so the page is worth having even without them.
-        let kernels = match (!progress::interrupted()).then(timed) {
+        let kernels = match (!progress::interrupted() && !ranks().several()).then(timed) {
             Some(Ok((copy, kernels))) => Chart::kernels(&self.device.info(), copy, &kernels),
             Some(Err(error)) => Chart::no_kernels(error),
+            None if ranks().several() => Chart::no_kernels("the matrix was shared among several ranks"),
             None => Chart::no_kernels("the run was interrupted"),
         };
         let mut charts = vec![Chart::phases(&report.seconds)];
         charts.extend(Chart::steps(&self.steps).into_iter().chain([Chart::levels(report), kernels]));
         report::section(job, report, &self.curves.iter().collect::<Vec<_>>(), charts)
     }
+}
+
+/// The first rank writes the parts of all.
+fn write(path: &Path, solutions: &[Solution], complex: bool, comment: Option<&str>) -> bellsolve::Result<()> {
+    let whole = |x| if ranks().several() { ranks().collect(x).map(Cow::Owned) } else { Ok(Cow::Borrowed(x)) };
+    let columns = solutions.iter().map(|solution| whole(&solution.x[..])).collect::<bellsolve::Result<Vec<_>>>()?;
+    let columns: Vec<&[f64]> = columns.iter().map(Cow::as_ref).collect();
+    if ranks().is_first() { io::write_vectors(path, &columns, complex, comment) } else { Ok(()) }
 }
 
 /// Solves for each right-hand side in turn; `watch` is told of every iteration, with the number of the column.

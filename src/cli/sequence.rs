@@ -9,6 +9,7 @@ use bellsolve::{Report, Seconds};
 use serde::Serialize;
 
 use super::job::Job;
+use super::launch::ranks;
 use super::opening::Opening;
 use super::outcome::Outcome;
 use super::print::{self, count, time};
@@ -44,11 +45,14 @@ pub fn run(args: &Args, systems: &[System], json: bool) -> Result<bool> {
     args.inputs.options.check()?;
     let matrices: Vec<_> = systems.iter().map(|system| system.matrix.as_path()).collect();
     let mut opening = Opening::begin(&args.inputs, &matrices, args.verify);
-    let (jobs, lines) = (read_ahead(systems.to_vec())?, Lines::new(systems, json));
+    // Several ranks read together, which they cannot do while they solve together.
+    let jobs = (!ranks().several()).then(|| read_ahead(systems.to_vec())).transpose()?;
+    let lines = Lines::new(systems, json);
     let (mut runner, mut shown, mut entries, mut errors) = (None, None, Vec::new(), Vec::new());
     for system in systems {
         let began = Instant::now();
-        let Some((job, hold)) = next(&jobs) else { break };
+        let read_now = || (!ranks().any(progress::interrupted())).then(|| (system.load(), None));
+        let Some((job, hold)) = jobs.as_ref().map_or_else(read_now, next) else { break };
         if let (Ok(job), None) = (&job, &runner) {
             runner = Some(Runner::new(args, opening.finish(&job.matrix)?));
         }
@@ -62,6 +66,8 @@ pub fn run(args: &Args, systems: &[System], json: bool) -> Result<bool> {
         });
         let (entry, written) = match solved {
             Ok(Solved { outcome, written, .. }) => (Entry::new(system, Ending::Tried(outcome.into())), written),
+            // The other ranks know only of bad input.
+            Err(error) if ranks().several() && exit_code(&error) != 2 => return Err(error),
             Err(error) => {
                 let entry = Entry::untried(system, "error", format!("{error:#}"));
                 errors.push(error);
@@ -105,6 +111,8 @@ pub fn run(args: &Args, systems: &[System], json: bool) -> Result<bool> {
     {
         print::note(format_args!("note: if {} is the right-hand side, put --rhs before it", second.display()));
     }
+    // An error ends the job, so the other ranks wait until the first has printed everything.
+    ranks().any(false);
     let failed = errors.len();
     match errors.into_iter().rev().max_by_key(exit_code) {
         Some(gravest) => Err(gravest.context(format!("{failed} of {} systems met an error", systems.len()))),
@@ -122,10 +130,9 @@ fn read_ahead(systems: Vec<System>) -> Result<Receiver<Delivery>> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build()?;
     let (sender, receiver) = mpsc::sync_channel(0);
     std::thread::spawn(move || {
-        let load = |System { matrix, inputs, .. }: &System| pool.install(|| inputs.load(matrix, inputs.x0.as_deref()));
         for system in &systems {
             let (hold, released) = mpsc::channel();
-            if sender.send((load(system), Some(hold))).is_err() {
+            if sender.send((pool.install(|| system.load()), Some(hold))).is_err() {
                 break;
             }
             released.iter().for_each(drop);

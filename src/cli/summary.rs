@@ -1,6 +1,6 @@
 //! The text that sums up a solve.
 
-use bellsolve::{Attempt, Report, Residuals, Seconds};
+use bellsolve::{Attempt, Report, Residuals, Seconds, Traffic};
 
 use super::outcome::Outcome;
 use super::print::{self, bytes, count, time};
@@ -15,6 +15,7 @@ pub fn of(outcome: &Outcome) -> String {
 pub fn lines(Outcome { report, error, host_memory, columns, .. }: &Outcome) -> Vec<(&'static str, String)> {
     let Report { iterations, status, .. } = *report;
     let mut lines = vec![("matrix", size(report)), ("device", print::device(&report.device))];
+    lines.extend(report.partition.map(|partition| ("ranks", ranks(report, partition))));
     lines.extend(report.wells.map(|wells| ("wells", count(wells).to_string())));
     let given_up = |Attempt { method, status, iterations }: &Attempt| {
         format!("{method} ({}): {status} after {iterations} iterations", method.reason)
@@ -38,6 +39,14 @@ pub fn lines(Outcome { report, error, host_memory, columns, .. }: &Outcome) -> V
     let on_device = report.device_memory.map(|held| format!(", {} on the device", bytes(held))).unwrap_or_default();
     lines.push(("memory", format!("{} on the host{on_device}", bytes(*host_memory))));
     lines
+}
+
+fn ranks(report: &Report, partition: &str) -> String {
+    let sent = |Traffic { halo_bytes, messages, reductions, .. }| {
+        let halo = bytes(halo_bytes as u64);
+        format!("; in an iteration one sends up to {halo} in {messages:.0} messages, with {reductions:.0} reductions")
+    };
+    format!("{}, partition: {partition}{}", report.ranks, report.traffic.map(sent).unwrap_or_default())
 }
 
 pub fn phases(&Seconds { read, start, setup, solve, total }: &Seconds) -> [(&'static str, f64); 5] {

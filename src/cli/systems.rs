@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bellsolve::{Error, io};
 
-use super::job::Inputs;
+use super::job::{Inputs, Job};
+use super::launch::ranks;
 use super::list::{self, Line};
 use super::print;
 use super::solve::Args;
@@ -24,6 +25,10 @@ pub struct System {
 }
 
 impl System {
+    pub fn load(&self) -> Result<Job> {
+        self.inputs.load(&self.matrix, self.inputs.x0.as_deref())
+    }
+
     /// Where x goes. A stream gets no unconverged iterate.
     pub fn destination(&self, converged: bool) -> Option<PathBuf> {
         let output = self.output.as_deref()?;
@@ -41,7 +46,7 @@ impl System {
 /// The systems of a command, once it is certain that no output will replace an input or another output.
 pub fn of(args: &Args) -> Result<Vec<System>> {
     let lines = match &args.list {
-        Some(path) => list::read(path)?,
+        Some(path) => ranks().agree(list::read(path))?,
         None => args.matrices.iter().map(|matrix| Line { matrix: matrix.clone(), ..Line::default() }).collect(),
     };
     let system = |(number, Line { matrix, rhs, output })| {
@@ -93,6 +98,8 @@ fn check(args: &Args, systems: &[System]) -> Result<()> {
         systems.iter().flat_map(|system| [true, false].map(|converged| system.destination(converged))).collect();
     let records: Vec<_> = args.inputs.trace.as_deref().into_iter().chain(args.records.files()).collect();
     // Only a solution may replace the vector that it started from.
-    io::check_outputs(&records, args.inputs.x0.as_deref().as_slice())?;
+    if ranks().is_first() {
+        io::check_outputs(&records, args.inputs.x0.as_deref().as_slice())?;
+    }
     print::claim_outputs(solutions.iter().flatten().map(PathBuf::as_path).chain(records), &inputs)
 }

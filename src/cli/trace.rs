@@ -9,7 +9,7 @@ use serde_json::json;
 const TRACKS: [&str; 3] = ["host", "transfers", "kernels"];
 
 pub fn write(path: Option<&Path>, device: &Device) -> Result<()> {
-    let Some(path) = path else { return Ok(()) };
+    let Some(path) = path.filter(|_| super::launch::ranks().is_first()) else { return Ok(()) };
     let spans = device.take_trace()?;
     if spans.is_empty() {
         super::print::note("note: the trace is empty, because nothing ran on an OpenCL device");

@@ -243,18 +243,18 @@ fn sort_dense_row<const W: usize>(shape: Shape, cols: &mut [u32], values: &mut [
     Ok(())
 }
 
+pub fn repeats_note(repeats: usize) -> Option<String> {
+    let entries = counted(repeats, "entry that repeats a position is", "entries that repeat a position are");
+    (repeats > 0).then(|| format!("{entries} added to the earlier value"))
+}
+
 impl Sparse {
     /// Sorts each row by column and sums duplicates.
     pub fn tidy(mut self, notes: &mut Vec<String>) -> Result<Self> {
         let repeats = if self.shape.complex { self.sort_rows::<2>()? } else { self.sort_rows::<1>()? };
-        match repeats.iter().sum() {
-            0 => Ok(self),
-            total => {
-                let entries = counted(total, "entry that repeats a position is", "entries that repeat a position are");
-                notes.push(format!("{entries} added to the earlier value"));
-                self.sum_duplicates(&repeats)
-            }
-        }
+        let Some(note) = repeats_note(repeats.iter().sum()) else { return Ok(self) };
+        notes.push(note);
+        self.sum_duplicates(&repeats)
     }
 
     /// Returns, for each group of rows, how many entries repeat a position.

@@ -118,6 +118,11 @@ impl Spellings {
         self.doubtful_comma = self.doubtful_comma.take().or(later.doubtful_comma);
     }
 
+    /// With what the other ranks have seen in their parts.
+    pub fn shared(self, ranks: &crate::Ranks) -> Self {
+        Self { fortran: ranks.any(self.fortran), decimal_comma: ranks.any(self.decimal_comma), ..self }
+    }
+
     /// Notes the unusual spellings of a whole file, or refuses it if they leave a value in doubt.
     pub fn conclude(self, notes: &mut Vec<String>) -> Result<()> {
         if self.decimal_comma {

@@ -8,7 +8,7 @@ use super::source::{self, Source};
 use super::stored::{Document, Shape, real_blocks};
 use super::vectors::{self, Vectors};
 use super::{archive, numpy};
-use crate::Csr;
+use crate::{Csr, Ranks};
 
 /// A matrix of any shape, as read from a file.
 #[derive(Clone, Debug)]
@@ -26,15 +26,25 @@ pub struct MatrixFile {
     pub notes: Vec<String>,
     /// How messages call the file.
     pub name: String,
-    size_line: Option<u64>,
+    pub(super) size_line: Option<u64>,
     pub(super) counts_from_zero: bool,
+    /// Those that each hold some of the rows.
+    pub(super) ranks: Ranks,
 }
 
 impl MatrixFile {
     /// Wraps a real matrix that came from no file, so that vectors can be read for it.
     pub fn new(name: &str, matrix: Csr) -> Self {
-        let (name, notes) = (name.to_owned(), Vec::new());
-        Self { matrix, complex: false, block: None, rhs: None, notes, name, size_line: None, counts_from_zero: false }
+        let (name, notes, ranks, counts_from_zero) = (name.to_owned(), Vec::new(), Ranks::default(), false);
+        Self { matrix, complex: false, block: None, rhs: None, notes, name, size_line: None, counts_from_zero, ranks }
+    }
+
+    pub(super) fn of(name: String, document: Document) -> crate::Result<Self> {
+        let Document { content, block, size_line, base, notes } = document;
+        let complex = content.shape().complex;
+        let matrix = content.into_sparse().and_then(|sparse| sparse.into_csr());
+        let matrix = matrix.map_err(|fault| Fault { line: size_line, ..fault }.in_file(&name))?;
+        Ok(Self { complex, block, notes, size_line, counts_from_zero: base == Some(0), ..Self::new(&name, matrix) })
     }
 
     /// Turns a real matrix into the form of a complex one, to suit a complex right-hand side.
@@ -42,8 +52,11 @@ impl MatrixFile {
     pub fn make_complex(&mut self) -> crate::Result<()> {
         if !self.complex {
             let real = &self.matrix;
-            let blocks = real_blocks(self.shape(), &real.proper_indptr(), real.indices(), |at| [real.data()[at], 0.0]);
-            self.matrix = blocks.map_err(|fault| fault.in_file(&self.name))?;
+            let blocks =
+                real_blocks(Shape { rows: real.rows(), ..self.shape() }, &real.proper_indptr(), real.indices(), |at| {
+                    [real.data()[at], 0.0]
+                });
+            self.matrix = self.ranks.agree(blocks.map_err(|fault| fault.in_file(&self.name)))?;
             self.complex = true;
         }
         Ok(())
@@ -63,7 +76,8 @@ impl MatrixFile {
     /// The size as the file gives it.
     pub(super) fn shape(&self) -> Shape {
         let halve = u8::from(self.complex);
-        Shape { rows: self.matrix.rows() >> halve, cols: self.matrix.cols() >> halve, complex: self.complex }
+        let rows = if self.ranks.several() { self.matrix.cols() } else { self.matrix.rows() };
+        Shape { rows: rows >> halve, cols: self.matrix.cols() >> halve, complex: self.complex }
     }
 }
 
@@ -72,12 +86,7 @@ impl MatrixFile {
 /// `progress` is called from any thread with the bytes done and their total, which is 0 for a pipe.
 pub fn read_matrix(path: &Path, progress: &(dyn Fn(u64, u64) + Sync)) -> crate::Result<MatrixFile> {
     let Loaded { name, document, rhs } = load(path, progress)?;
-    let Document { content, block, size_line, base, notes } = document;
-    let complex = content.shape().complex;
-    let matrix = content.into_sparse().and_then(|sparse| sparse.into_csr());
-    let matrix = matrix.map_err(|fault| Fault { line: size_line, ..fault }.in_file(&name))?;
-    let counts_from_zero = base == Some(0);
-    let mut file = MatrixFile { matrix, complex, block, rhs: None, notes, name, size_line, counts_from_zero };
+    let mut file = MatrixFile::of(name, document)?;
     if let Some((member, bytes)) = rhs {
         let document = source::from_bytes(&bytes, &|_| {}, |source| vectors::read_beside(source, &file));
         let rhs = document.map_err(|fault| fault.in_file(&member)).and_then(|it| vectors::suit(it, &member, &file));

@@ -26,6 +26,7 @@ mod matrix_file;
 mod memory;
 mod numpy;
 mod output;
+mod share;
 mod source;
 mod stored;
 mod symmetry;
@@ -36,6 +37,7 @@ mod write;
 
 pub use matrix_file::{MatrixFile, read_matrix};
 pub use output::{bare_name, check_output, check_outputs, is_stream, unconverged_path, write_atomically};
+pub use share::read_share;
 pub use text::MAX_LINE;
 pub use vectors::{Vectors, read_table, read_vectors};
 pub use write::{convert, write_matrix, write_vectors};

@@ -28,8 +28,7 @@ pub fn open<T>(path: &Path, progress: &(dyn Fn(u64, u64) + Sync), read: impl FnO
     let total = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |about| about.len());
     let done = AtomicU64::new(0);
     let advance = |bytes: usize| progress(done.fetch_add(bytes as u64, Ordering::Relaxed) + bytes as u64, total);
-    // SAFETY: as with any mapped input, another process must not change the file while it is read.
-    let map = file.as_ref().filter(|_| total > 0).and_then(|file| unsafe { memmap2::Mmap::map(file) }.ok());
+    let map = file.as_ref().filter(|_| total > 0).and_then(mapped);
     let found = match (&map, file) {
         (Some(map), _) => from_bytes(map, &advance, read),
         (None, Some(file)) => from_stream(Box::new(Counted(file, &advance)), read),
@@ -41,6 +40,17 @@ pub fn open<T>(path: &Path, progress: &(dyn Fn(u64, u64) + Sync), read: impl FnO
         progress(total, total);
     }
     Ok(found)
+}
+
+/// The bytes of a file that is plain text.
+pub fn map_text(path: &Path) -> Option<memmap2::Mmap> {
+    let file = File::open(Some(path).filter(|&path| path != "-" && path.is_file())?).ok()?;
+    mapped(&file).filter(|map| matches!(Kind::of(map), Kind::Text))
+}
+
+fn mapped(file: &File) -> Option<memmap2::Mmap> {
+    // SAFETY: as with any mapped input, another process must not change the file while it is read.
+    unsafe { memmap2::Mmap::map(file) }.ok()
 }
 
 fn open_file(path: &Path) -> Result<File> {

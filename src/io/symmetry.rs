@@ -10,6 +10,8 @@ use super::stored::Sparse;
 /// How far, relative to their size, two values that should be equal may differ through rounding in assembly.
 const ROUNDING: f64 = 1e-12;
 
+pub const UPPER_NOTE: &str = "the upper triangle is stored instead of the lower; it is mirrored";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Symmetry {
     General,
@@ -76,7 +78,7 @@ pub fn complete(triplets: Triplets, symmetry: Symmetry, notes: &mut Vec<String>)
     if symmetry != Symmetry::General {
         match triangles(&triplets) {
             (true, true) => return from_both_triangles(triplets.assemble(Symmetry::General, notes)?, symmetry, notes),
-            (false, true) => notes.push("the upper triangle is stored instead of the lower; it is mirrored".into()),
+            (false, true) => notes.push(UPPER_NOTE.into()),
             _ => {}
         }
     }

@@ -33,10 +33,14 @@ impl Vectors {
 }
 
 /// Reads vectors that have one value for each row of `matrix`. They are real or complex as their file says.
+///
+/// For a matrix from [`read_share`](super::read_share), all ranks call it, and each gets the values of its rows.
 pub fn read_vectors(path: &Path, matrix: &MatrixFile) -> crate::Result<Vectors> {
-    let name = source::name_of(path);
-    let document = source::open(path, &|_, _| {}, |source| read_beside(source, matrix));
-    suit(document.map_err(|fault| fault.in_file(&name))?, &name, matrix)
+    matrix.share_out(|| {
+        let name = source::name_of(path);
+        let document = source::open(path, &|_, _| {}, |source| read_beside(source, matrix));
+        suit(document.map_err(|fault| fault.in_file(&name))?, &name, matrix)
+    })
 }
 
 pub(super) fn read_beside(source: Source, matrix: &MatrixFile) -> Result<Document> {

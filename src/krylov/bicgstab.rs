@@ -51,6 +51,6 @@ pub fn bicgstab<B: Backend>(
         }
         // The residual itself would often break down again; a random shadow has no structure to clash with.
         restarts += 1;
-        shadow = device.noise(n, restarts)?;
+        shadow = device.noise(0..n, restarts)?;
     }
 }

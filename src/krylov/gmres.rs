@@ -14,7 +14,7 @@ pub fn gmres<B: Backend>(
     monitor: &mut Monitor<B>,
 ) -> Result<Stop> {
     let n = state.r.count();
-    let length = (CYCLE_BYTES / (16 * n)).clamp(10, RESTART);
+    let length = (CYCLE_BYTES / (16 * state.ranks.largest([n as f64])[0] as usize)).clamp(10, RESTART);
     let mut basis = Basis { vectors: device.alloc((length + 1) * n)?, hessenberg: device.zeros(1)? };
     let (mut directions, mut w, mut z) = (device.alloc(length * n)?, device.alloc(n)?, device.alloc(n)?);
     loop {

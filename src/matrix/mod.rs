@@ -33,6 +33,9 @@ pub const MAX_ENTRIES: usize = 4_000_000_000;
 /// The largest edge of a block.
 pub const MAX_BLOCK: usize = 8;
 
+/// A multiple of every edge, so that a cut after this many rows splits no block.
+pub(crate) const WHOLE_BLOCKS: usize = 840;
+
 /// The length of the longest row, given where each starts.
 pub(crate) fn longest_row(starts: &[u32]) -> usize {
     let longest = |(ends, starts): (&[u32], &[u32])| ends.iter().zip(starts).map(|(end, start)| end - start).max();
@@ -52,10 +55,10 @@ pub fn product(matrix: &Csr, x: &[f64]) -> Vec<f64> {
     y
 }
 
-/// Whether every diagonal entry of a square matrix is stored.
-pub(crate) fn stores_diagonal(matrix: &Csr) -> bool {
+/// Whether every diagonal entry is stored, in the rows of a square matrix that begin with row `first`.
+pub(crate) fn stores_diagonal(matrix: &Csr, first: usize) -> bool {
     let (starts, columns) = (matrix.proper_indptr(), matrix.indices());
-    let stores = |row: usize| columns[row_range(&starts, row)].binary_search(&(row as u32)).is_ok();
+    let stores = |row: usize| columns[row_range(&starts, row)].binary_search(&((first + row) as u32)).is_ok();
     !map_pieces(matrix.rows(), 1 << 14, |mut rows| rows.all(stores)).contains(&false)
 }
 

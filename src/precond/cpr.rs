@@ -5,14 +5,14 @@ use super::triangular::Triangular;
 use super::wells::Coupling;
 use super::{Boxed, Input, Log, Ordering, ilu0, narrowed};
 use crate::Result;
-use crate::backend::{Backend, Bsr, Buf, Ell, PressureSystem, Real, Shape};
+use crate::backend::{Backend, Bsr, Buf, PressureSystem, Real, Shape, Split};
 use crate::krylov::Preconditioner;
 
 pub struct Cpr<B: Backend, T: Real> {
     unknown: usize,
     weights: Buf<B, T>,
     /// The pressure columns of A: all that a correction of pressure alone needs.
-    columns: Ell<B, T>,
+    columns: Split<B, T>,
     /// The same of the wells' term.
     wells: Option<Coupling<B, T>>,
     amg: Boxed<B, T>,
@@ -29,9 +29,10 @@ impl<B: Backend, T: Real> Cpr<B, T> {
         // Multigrid does the long-range work here, so the natural order would not repay its stages.
         let ordering = if B::QUEUED && ordering == Ordering::Auto { Ordering::Multicolour } else { ordering };
         let multigrid = || -> Result<_> {
-            let PressureSystem { weights, columns, values } = device.pressure_system(a, unknown)?;
+            let PressureSystem { weights, columns, values } =
+                device.pressure_system(&a.with_mirrors(device)?, unknown)?;
             let columns =
-                device.pack(&Bsr::new(a.pattern.clone(), Shape { rows: a.shape.rows, cols: 1 }, columns), layout)?;
+                Bsr::new(a.pattern.clone(), Shape { rows: a.shape.rows, cols: 1 }, columns).split_in(device, layout)?;
             log.step(device, "pressure equation")?;
             let pressure = Bsr::new(a.pattern.clone(), Shape::SCALAR, values);
             let amg: Boxed<B, T> = match wells {
@@ -40,10 +41,11 @@ impl<B: Backend, T: Real> Cpr<B, T> {
             };
             Ok((narrowed(device, &weights)?, columns, amg))
         };
-        let (order, (weights, columns, amg)) = ilu0::order_during(on, a, ordering, multigrid)?;
-        let corrected = wells.map(|wells| wells.with_diagonal(device, a)).transpose()?;
+        let own = a.own_part(device)?;
+        let (order, (weights, columns, amg)) = ilu0::order_during(on, &own, ordering, multigrid)?;
+        let corrected = wells.map(|wells| wells.with_diagonal(device, &own)).transpose()?;
         let wells = wells.map(|wells| wells.coupling(device, Some(unknown))).transpose()?;
-        let (ilu, cells) = (ilu0::build(on, corrected.as_ref().unwrap_or(a), &order, log)?, a.pattern.rows);
+        let (ilu, cells) = (ilu0::build(on, corrected.as_ref().unwrap_or(&own), &order, log)?, a.pattern.rows);
         let (pressure_residual, pressure, rest) = (device.alloc(cells)?, device.alloc(cells)?, device.alloc(a.rows())?);
         Ok(Self { unknown, weights, columns, wells, amg, ilu, pressure_residual, pressure, rest })
     }
@@ -53,7 +55,7 @@ impl<B: Backend, T: Real> Preconditioner<B, T> for Cpr<B, T> {
     fn apply(&mut self, device: &B, r: &Buf<B, T>, z: &mut Buf<B, T>) -> Result<()> {
         device.restrict_pressure(&self.weights, r, &mut self.pressure_residual)?;
         self.amg.apply(device, &self.pressure_residual, &mut self.pressure)?;
-        device.defect(&self.columns, &self.pressure, r, &mut self.rest)?;
+        self.columns.defect(device, &self.pressure, r, &mut self.rest)?;
         if let Some(wells) = &mut self.wells {
             wells.add(device, 1.0, &self.pressure, &mut self.rest)?;
         }

@@ -24,13 +24,13 @@ pub struct Filu0<B: Backend, T: Real> {
 impl<B: Backend, T: Real> Filu0<B, T> {
     pub fn new(input: &Input<B>, log: &mut Log) -> Result<Self> {
         let Input { on, a, tuning, .. } = *input;
-        let device = on.device;
+        let (device, a) = (on.device, &a.own_part(on.device)?);
         let lu = match tuning.factor_sweeps.filter(|_| a.pattern.longest <= LONGEST_SWEPT) {
             Some(sweeps) => swept_factors(device, a, sweeps.into())?,
             None => exact_factors(on, a, log)?,
         };
         log.step(device, "factorisation")?;
-        let (lower, upper) = (lu.packed_part(on, Part::Lower)?, lu.packed_part(on, Part::Upper)?);
+        let (lower, upper) = (lu.packed(on, Part::Lower)?, lu.packed(on, Part::Upper)?);
         let (pivots, y, other) =
             (device.diagonal(&lu, false)?.narrowed(device)?, device.alloc(a.rows())?, device.alloc(a.rows())?);
         Ok(Self { lower, upper, pivots, sweeps: tuning.sweeps.into(), y, other })

@@ -3,6 +3,7 @@
 pub mod amg;
 mod cpr;
 mod filu0;
+mod gathered;
 pub mod ilu0;
 pub mod ilut;
 mod jacobi;
@@ -21,6 +22,7 @@ use serde::Serialize;
 use self::amg::{Amg, Modes};
 use self::cpr::Cpr;
 use self::filu0::Filu0;
+use self::gathered::Gathered;
 use self::jacobi::{BlockJacobi, Identity, PointJacobi};
 use self::polynomial::Polynomial;
 use self::precision::InSingle;
@@ -103,6 +105,7 @@ pub struct Input<'a, B: Backend> {
     /// The place of pressure in a block.
     pub pressure: usize,
     pub modes: Option<Modes<B>>,
+    /// Those of this rank's own rows and columns, or of the whole matrix.
     pub factors: Option<ilut::Factors>,
 }
 
@@ -128,8 +131,14 @@ pub fn build<B: Backend>(kind: Precond, single: bool, input: Input<B>, log: &mut
 fn build_in<B: Backend, T: Real>(kind: Precond, input: Input<B>, log: &mut Log) -> Result<Boxed<B, T>> {
     let (on, device) = (input.on, input.on.device);
     Ok(match (kind, input.factors.as_ref()) {
-        (_, Some(factors)) => Box::new(triangular::Triangular::from_host(device, factors)?),
-        (Precond::Ilu0, _) => Box::new(ilu0::build(on, input.a, &ilu0::order(on, input.a, input.ordering)?, log)?),
+        (_, Some(factors)) => match Box::new(triangular::Triangular::from_host(device, factors)?) {
+            own if factors.rows.len() == input.a.rows() => own,
+            whole => Box::new(Gathered::new(device, whole, &input.a.pattern.ranks(), input.a.rows())?),
+        },
+        (Precond::Ilu0, _) => {
+            let own = input.a.own_part(device)?;
+            Box::new(ilu0::build(on, &own, &ilu0::order(on, &own, input.ordering)?, log)?)
+        }
         (Precond::Filu0, _) => Box::new(Filu0::new(&input, log)?),
         (Precond::Chebyshev, _) => Box::new(Polynomial::chebyshev(&input, input.tuning.degree.into())?),
         (Precond::Neumann, _) => Box::new(Polynomial::neumann(&input, input.tuning.degree.into())?),

@@ -46,8 +46,8 @@ impl<B: Backend, T: Real> Polynomial<B, T> {
     fn new(input: &Input<B>, coefficients: impl FnOnce(f64) -> (f64, Vec<Step>)) -> Result<Self> {
         let (device, a) = (input.on.device, input.a);
         let mut smoother =
-            Smoother::bounded(device, a, device.pack(a, input.layout)?, &inverse_diagonal(device, a, false)?)?;
-        smoother.measure_slack(device, a.rows())?;
+            Smoother::bounded(device, a, a.split_in(device, input.layout)?, &inverse_diagonal(device, a, false)?)?;
+        smoother.measure_slack(device, a)?;
         let (first, steps) = coefficients(1.0 / smoother.slack);
         Ok(Self { smoother, first, steps, other: device.alloc(a.rows())? })
     }
@@ -59,7 +59,7 @@ impl<B: Backend, T: Real> Preconditioner<B, T> for Polynomial<B, T> {
         let (mut x, mut before) = ending_in(z, &mut self.other, self.steps.len());
         device.apply_diagonal(inverse, self.first, r, x)?;
         for &(keep, omega) in &self.steps {
-            device.recur(a, Jacobi { inverse, omega, b: r }, keep, x, before)?;
+            a.recur(device, Jacobi { inverse, omega, b: r }, keep, x, before)?;
             std::mem::swap(&mut x, &mut before);
         }
         Ok(())

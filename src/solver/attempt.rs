@@ -15,6 +15,8 @@ use crate::matrix::exponent;
 const STALLS: usize = 3;
 /// The most that one run is asked to gain; its own residual means nothing beyond.
 const DEEPEST: f64 = 1e-15;
+/// The iterations after which several ranks ask each other whether one has been told to break off.
+const POLL_STRIDE: usize = 32;
 
 /// An x and its verdict.
 pub struct Iterate<B: Backend> {
@@ -93,7 +95,8 @@ impl<B: Backend> Attempter<'_, B> {
         let (device, System { frame, a, m, rows }) = (self.device, &mut *self.system);
         let mut r = device.alloc(*rows)?;
         device.enter(frame, 0, &from.verdict.r, &mut r)?;
-        let shift = Some(device.largest(&r)?)
+        let ranks = &self.problem.ranks;
+        let shift = Some(ranks.largest([device.largest(&r)?])[0])
             .filter(|largest| largest.is_finite() && *largest > 0.0)
             .map_or(0, |largest| -exponent(largest));
         device.enter(frame, shift, &from.verdict.r, &mut r)?;
@@ -109,8 +112,12 @@ impl<B: Backend> Attempter<'_, B> {
         // The weights are rounded to 1%; and a run that has to be repeated aims lower, to pass the rounding of x.
         let (done, method) = (*iterations, self.method);
         let target = (if done == 0 { 0.99 } else { 0.3 } * self.tol / worst).max(DEEPEST);
-        let mut listener = |iteration, residual| {
-            (self.progress)(Progress { method, iteration: done + iteration, residual: residual * worst })
+        let mut broken_off = false;
+        let mut listener = |iteration: usize, residual| {
+            let news = Progress { method, iteration: done + iteration, residual: residual * worst };
+            broken_off |= (self.progress)(news).is_break();
+            let is_due = !ranks.several() || iteration.is_multiple_of(POLL_STRIDE);
+            if is_due && ranks.any(broken_off) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let mut monitor =
             Monitor::new(Limits { target, iterations: self.limits.iterations - done, ..self.limits }, &mut listener);
@@ -120,6 +127,7 @@ impl<B: Backend> Attempter<'_, B> {
             weights,
             scalars: device.upload(&[monitor.scalars()])?,
             sums: Default::default(),
+            ranks: ranks.clone(),
         };
         let equation = Equation { device, a, m: m.as_mut() };
         let stop = match method.solver {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::backend::cpu::Cpu;
 use crate::backend::opencl::{self, OpenCl, OpenClDevice, Span};
-use crate::{Error, Result};
+use crate::{Error, Ranks, Result};
 
 /// Which device to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -110,6 +110,12 @@ impl Device {
 
     /// Opens a device for a matrix of about `entries` entries. With `trace`, it records what it does.
     pub fn open(choice: DeviceChoice, entries: u64, trace: bool) -> Result<Self> {
+        Self::open_for_rank(choice, entries, trace, &Ranks::default())
+    }
+
+    /// The same for one of several ranks and its share of the entries. The ranks of a node take its GPUs in turn.
+    pub fn open_for_rank(choice: DeviceChoice, entries: u64, trace: bool, ranks: &Ranks) -> Result<Self> {
+        let best = |gpu_only| opencl::best(gpu_only).map(|best| best.or_peer(ranks.index_on_node()));
         let began = Instant::now();
         let missing = |reason| {
             Error::Device(format!("{reason}; `bellsolve devices` lists what there is, and --device cpu needs nothing"))
@@ -119,12 +125,12 @@ impl Device {
             DeviceChoice::Auto if !Self::worth_a_gpu(entries) => {
                 return Ok(Self::cpu_because("the job ends before a GPU would have started"));
             }
-            DeviceChoice::Auto => match opencl::best(true) {
+            DeviceChoice::Auto => match best(true) {
                 Ok(found) => found,
                 Err(reason) => return Ok(Self::cpu_because(reason)),
             },
             DeviceChoice::Gpu | DeviceChoice::OpenCl => {
-                opencl::best(choice == DeviceChoice::Gpu).map_err(|reason| missing(reason.to_owned()))?
+                best(choice == DeviceChoice::Gpu).map_err(|reason| missing(reason.to_owned()))?
             }
             DeviceChoice::Index(index) => match opencl::devices().get(index) {
                 Some(OpenClDevice { name, unusable: Some(reason), .. }) => {

@@ -1,38 +1,43 @@
 //! Says why a system was not solved, and what to try.
 
 use super::{Attempt, Facts, Krylov, Options, Residuals, Status};
-use crate::matrix::Csr;
+use crate::Result;
+use crate::backend::Bsr;
+use crate::backend::cpu::Cpu;
 use crate::precond::Precond;
 
 /// A proof that no x meets the tolerance, for the two ways in which models most often have no solution.
-pub fn inconsistency(a: &Csr, b: &[f64], options: &Options) -> Option<String> {
-    let largest = b.iter().fold(0.0, |most, value| value.abs().max(most));
-    let norm = b.iter().map(|value| (value / largest).powi(2)).sum::<f64>().sqrt();
-    let matters = |value: f64| (value / largest).abs() > options.tol * norm;
+pub fn inconsistency(a: &Bsr<Cpu>, b: &[f64], user_rows: Option<&[u32]>, options: &Options) -> Result<Option<String>> {
+    let ranks = &options.ranks;
+    let [largest] = ranks.largest([b.iter().fold(0.0, |most, value| value.abs().max(most))]);
+    let squares = b.iter().map(|value| (value / largest).powi(2)).sum();
+    let [squares, total, rows] = ranks.sums([squares, b.iter().sum(), b.len() as f64]);
+    let matters = |value: f64| (value / largest).abs() > options.tol * squares.sqrt();
 
-    let is_empty = |row: usize| a.outer_view(row).is_some_and(|row| row.data().iter().all(|&value| value == 0.0));
-    if let Some(row) = (0..a.rows()).find(|&row| matters(b[row]) && is_empty(row)) {
-        let number = row / if options.complex { 2 } else { 1 } + 1;
-        return Some(format!(
-            "the system is inconsistent: empty row {number} has no nonzero entry, but its right-hand side is {}; \
-             check how that equation is assembled",
-            b[row]
-        ));
+    let is_empty = |row: usize| a.values[a.pattern.range(row)].iter().all(|&value| value == 0.0);
+    let number = |row: usize| user_rows.map_or(row, |numbers| numbers[row] as usize);
+    let own = (0..a.rows()).filter(|&row| matters(b[row]) && is_empty(row)).map(|row| [number(row) as f64, b[row]]);
+    let first = |found: &[[f64; 2]]| found.iter().copied().min_by(|a, b| a[0].total_cmp(&b[0]));
+    if let Some([row, value]) = first(&ranks.gather_all(first(&own.collect::<Vec<_>>()).as_slice())?) {
+        let number = row as usize / if options.complex { 2 } else { 1 } + 1;
+        return Ok(Some(format!(
+            "the system is inconsistent: empty row {number} has no nonzero entry, but its right-hand side is {value}; \
+             check how that equation is assembled"
+        )));
     }
 
-    let mut sums = vec![(0.0, 0.0); a.cols()];
-    for (&column, value) in a.indices().iter().zip(a.data()) {
-        let (net, gross) = &mut sums[column as usize];
-        (*net, *gross) = (*net + value, *gross + value.abs());
+    let (mut sums, add) = (vec![[0.0; 2]; a.pattern.cols], |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]]);
+    for (&column, &value) in a.pattern.columns.iter().zip(a.values.iter()) {
+        sums[column as usize] = add(sums[column as usize], [value, value.abs()]);
     }
-    let total: f64 = b.iter().sum();
-    let balanced = sums.iter().all(|&(net, gross)| f64::abs(net) <= 4.0 * f64::EPSILON * gross);
-    (balanced && matters(total / (b.len() as f64).sqrt())).then(|| {
+    a.pattern.ghosts.iter().try_for_each(|ghosts| ghosts.fold(&mut sums, add))?;
+    let is_unbalanced = sums[..b.len()].iter().any(|&[net, gross]| net.abs() > 4.0 * f64::EPSILON * gross);
+    Ok((!ranks.any(is_unbalanced) && matters(total / rows.sqrt())).then(|| {
         format!(
             "the system is inconsistent: every column sums to zero, as in a pure Neumann problem, but the right-hand \
              side sums to {total:.3e}; subtract its mean or fix one unknown"
         )
-    })
+    }))
 }
 
 fn reached(best: &Residuals) -> String {

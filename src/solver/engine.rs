@@ -55,6 +55,8 @@ pub struct Session<B: Backend> {
     /// Stands for the pattern, if the structure is being kept.
     fingerprint: Option<u128>,
     setup_seconds: f64,
+    /// The user's number for each row, if that is not its place.
+    user_rows: Option<Vec<u32>>,
 }
 
 /// How far the walk through the plan has come for one right-hand side.
@@ -65,7 +67,13 @@ struct Walk<B: Backend> {
 }
 
 impl<B: Backend> Session<B> {
-    pub fn new(backend: &B, device: &Device, matrix: &Csr, options: &Options) -> Result<Self> {
+    pub fn new(
+        backend: &B,
+        device: &Device,
+        matrix: &Csr,
+        options: &Options,
+        user_rows: Option<Vec<u32>>,
+    ) -> Result<Self> {
         let (mut clock, mut log) = (Clock::start(backend), Log::new(backend, options.verbose));
         let fingerprint = || options.keep_structure.then(|| crate::matrix::fingerprint(matrix));
         let (problem, structure) = Problem::with_structure(backend, matrix, options)?;
@@ -75,7 +83,7 @@ impl<B: Backend> Session<B> {
         built?;
         let (setup_seconds, backend, device, options) =
             (clock.lap()?, backend.clone(), device.clone(), options.clone());
-        Ok(Self { backend, device, options, problem, setup, fingerprint, setup_seconds })
+        Ok(Self { backend, device, options, problem, setup, fingerprint, setup_seconds, user_rows })
     }
 
     /// Solves on the device, and returns the best iterate and what was tried.
@@ -86,14 +94,14 @@ impl<B: Backend> Session<B> {
         progress: Listener,
         clock: &mut Clock<B>,
     ) -> Result<(Iterate<B>, Walk<B>)> {
-        let Self { backend, options, problem, setup, setup_seconds, .. } = self;
+        let Self { backend, options, problem, setup, setup_seconds, user_rows, .. } = self;
         let judge = Judge::new(backend, problem, b, options.tol)?;
         let start = starting_point(backend, problem, &judge, x0)?;
         let mut walk = Walk { attempts: Vec::new(), best: None, proof: None };
         // The proofs are about A, and so do not hold with wells.
         let prove = || -> Result<_> {
-            let a = options.wells.is_none().then(|| problem.a.download(backend)).transpose()?;
-            Ok(a.and_then(|a| diagnosis::inconsistency(&a, b, options)))
+            let a = options.wells.is_none().then(|| problem.a.transfer(backend, &cpu::Cpu)).transpose()?;
+            a.map_or(Ok(None), |a| diagnosis::inconsistency(&a, b, user_rows.as_deref(), options))
         };
         if start.worst() > options.tol && problem.survey.empty_row != 0 {
             walk.proof = prove()?;
@@ -179,6 +187,9 @@ impl<B: Backend> Session<B> {
             rows: facts.rows / parts,
             entries: facts.entries / (parts * parts),
             device: self.device.info(),
+            ranks: 1,
+            partition: None,
+            traffic: None,
             device_memory: self.device.opencl.as_ref().map(|opencl| opencl.peak_memory()),
             seconds: Seconds { read: 0.0, start, setup, solve, total: start + setup + solve },
             levels: self.setup.log.levels.clone(),
@@ -204,7 +215,7 @@ fn starting_point<B: Backend>(
     if let Some(values) = x0 {
         let x = problem.upload_vector(backend, values, "starting vector")?;
         if !backend.largest(&x)?.is_finite() {
-            return Err(not_finite("starting vector", values));
+            return Err(not_finite("starting vector", values.iter().position(|value| !value.is_finite())));
         }
         let verdict = judge.of(&x)?;
         // A start whose residual overflows is no start.
@@ -212,12 +223,12 @@ fn starting_point<B: Backend>(
             return Ok(Iterate { x, verdict });
         }
     }
-    Ok(Iterate { x: backend.zeros(problem.facts.rows)?, verdict: judge.of_zero()? })
+    Ok(Iterate { x: backend.zeros(problem.a.rows())?, verdict: judge.of_zero()? })
 }
 
 impl<B: Backend> Engine for Session<B> {
     fn solve(&mut self, b: &[f64], x0: Option<&[f64]>, progress: Listener) -> Result<Solution> {
-        let (backend, rows) = (self.backend.clone(), self.problem.facts.rows);
+        let (backend, rows) = (self.backend.clone(), self.problem.a.rows());
         let mut clock = Clock::start(&backend);
         // An idle thread makes x and takes its page faults while the device iterates.
         let make_x = || -> Result<Vec<f64>> {
@@ -245,7 +256,7 @@ impl<B: Backend> Engine for Session<B> {
             self.setup.build(&backend, &self.problem, &self.options)?;
         } else {
             self.setup.move_to(0, log);
-            *self = Self::new(&backend, &self.device, matrix, &self.options)?;
+            *self = Self::new(&backend, &self.device, matrix, &self.options, self.user_rows.clone())?;
         }
         self.setup_seconds = clock.lap()?;
         Ok(())
@@ -261,7 +272,7 @@ impl<B: Backend> Engine for Session<B> {
 
     fn product_seconds(&mut self) -> Result<f64> {
         let Some(System { a, rows, .. }) = &mut self.setup.system else { return Ok(f64::NAN) };
-        let (x, mut y) = (self.backend.noise(*rows, 0)?, self.backend.alloc(*rows)?);
+        let (x, mut y) = (self.backend.noise(0..*rows, 0)?, self.backend.alloc(*rows)?);
         crate::bench::seconds_per_call(&self.backend, || a.apply(&self.backend, &x, &mut y))
     }
 }

@@ -31,7 +31,7 @@ impl<'a, B: Backend> Judge<'a, B> {
             Self { device, problem, b: problem.upload_vector(device, b, "right-hand side")?, scales: [0.0; 4], tol };
         judge.scales = judge.norms(&judge.b)?;
         if !judge.scales.iter().all(|scale| scale.is_finite()) {
-            return Err(not_finite("right-hand side", b));
+            return Err(not_finite("right-hand side", b.iter().position(|value| !value.is_finite())));
         }
         if problem.survey.fixed_row != 0 {
             // Penalty rows can dwarf the others, which must then pass against what those leave of b.
@@ -60,11 +60,12 @@ impl<'a, B: Backend> Judge<'a, B> {
         let moved =
             self.problem.wells.as_ref().map(|wells| wells.moved_to_the_right(self.device, &self.b, x)).transpose()?;
         let b = moved.as_ref().map_or(&self.b, |moved| &moved.exact);
-        Ok((self.device.residual(&self.problem.a, b, x)?, moved.map(|moved| moved.magnitude)))
+        Ok((self.problem.a.residual(self.device, b, x)?, moved.map(|moved| moved.magnitude)))
     }
 
     pub fn of(&self, x: &Buf<B>) -> Result<Verdict<B>> {
         let (Residual { plain, exact, magnitude, backward_error }, well_terms) = self.residual(x)?;
+        let [backward_error] = self.problem.ranks.largest([backward_error]);
         let (mut norms, sizes) = (self.norms(&exact)?, self.norms(&magnitude)?);
         // Where rounding alone may exceed the tolerance, the plain sum says nothing: it can even be zero. Elsewhere
         // it must pass too, since that is what anyone who checks the answer will compute.
@@ -95,7 +96,8 @@ impl<'a, B: Backend> Judge<'a, B> {
 
     /// The four norms, infinite in place of NaN. Squares that leave the range of f64 are summed again, scaled.
     fn norms(&self, v: &Buf<B>) -> Result<PerTest> {
-        let squares = |shift| self.device.square_norms(&self.problem.rows, v, ldexp(1.0, shift));
+        let Problem { rows, ranks, .. } = self.problem;
+        let squares = |shift| self.device.square_norms(rows, v, ldexp(1.0, shift)).map(|own| ranks.sums(own));
         let first = squares(0)?;
         let mut norms = first.map(f64::sqrt);
         for (shift, out_of_range) in [(600, 0.0..=1e-280), (-600, 1e280..=f64::INFINITY)] {
@@ -113,19 +115,20 @@ impl<'a, B: Backend> Judge<'a, B> {
 impl<B: Backend> Problem<B> {
     /// Uploads a vector after checking its length; `name` is for the message.
     pub fn upload_vector(&self, device: &B, values: &[f64], name: &str) -> Result<Buf<B>> {
-        if values.len() != self.facts.rows {
-            return Err(Error::Input(format!(
-                "the matrix has {} rows, but the {name} has {} values",
-                self.facts.rows,
-                values.len()
-            )));
+        if values.len() != self.a.rows() {
+            return Err(wrong_length(name, values, self.a.rows()));
         }
         device.upload(values)
     }
 }
 
-pub fn not_finite(name: &str, values: &[f64]) -> Error {
-    Error::Input(match values.iter().position(|value| !value.is_finite()) {
+pub fn wrong_length(name: &str, values: &[f64], rows: usize) -> Error {
+    Error::Input(format!("the matrix has {rows} rows, but the {name} has {} values", values.len()))
+}
+
+/// `place` is that of a value that is not finite, if there is one.
+pub fn not_finite(name: &str, place: Option<usize>) -> Error {
+    Error::Input(match place {
         Some(place) => format!("value {} of the {name} is not a finite number", place + 1),
         None => format!("the {name} is too large for this matrix: its norm, or the solution, would overflow f64"),
     })

@@ -11,6 +11,8 @@ mod plan;
 pub(crate) mod problem;
 mod report;
 mod setup;
+#[cfg(feature = "mpi")]
+mod spread;
 pub(crate) mod structure;
 pub(crate) mod system;
 mod wells;
@@ -20,7 +22,7 @@ use std::ops::ControlFlow;
 pub(crate) use device::on_backend;
 pub use device::{Device, DeviceChoice, DeviceInfo, DeviceKind, opencl_devices};
 pub use inspect::{Inspection, inspect, judge};
-pub use options::{Block, Krylov, Options, Precision, rigid_body_modes};
+pub use options::{Block, Krylov, Options, Partition, Precision, rigid_body_modes};
 pub use problem::{Facts, Signs};
 pub use report::{Attempt, Method, Progress, Report, Residuals, Seconds, Solution, Status};
 
@@ -36,6 +38,10 @@ pub struct Solver {
     fallback: Option<Options>,
 }
 
+fn session(device: &Device, matrix: &Csr, options: &Options, user_rows: Option<Vec<u32>>) -> Result<Box<dyn Engine>> {
+    on_backend!(device, backend => Ok(Box::new(Session::new(backend, device, matrix, options, user_rows)?)))
+}
+
 impl Solver {
     /// Sets up a square matrix with every choice left to the solver.
     pub fn new(matrix: &Csr) -> Result<Self> {
@@ -43,13 +49,18 @@ impl Solver {
     }
 
     /// Sets up a square matrix on a device. If that was chosen automatically and is too small, the CPU takes over.
+    ///
+    /// With several [`Options::ranks`], all of them call this and every later method together. The CPU then does not
+    /// take over, and an error other than [`Error::Input`] may reach only one of them, which must end the job.
     pub fn on(device: &Device, matrix: &Csr, options: &Options) -> Result<Self> {
-        let built = in_pool(|| {
-            on_backend!(device, backend => {
-                Session::new(backend, device, matrix, options).map(|session| Box::new(session) as Box<dyn Engine>)
-            })
-        });
-        match built {
+        #[cfg(feature = "mpi")]
+        if options.ranks.several() {
+            return Ok(Self {
+                engine: Box::new(in_pool(|| spread::Spread::new(device, matrix, options))?),
+                fallback: None,
+            });
+        }
+        match in_pool(|| session(device, matrix, options, None)) {
             Ok(engine) => Ok(Self { engine, fallback: device.automatic.then(|| options.clone()) }),
             Err(Error::OutOfMemory { place, needed, available }) => {
                 // The first array that does not fit says little; the matrix is held twice at the least.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::matrix::{MAX_BLOCK, Wells};
 use crate::precond::{Ordering, Precond, Tuning};
-use crate::{Error, Result};
+use crate::{Error, Ranks, Result};
 
 /// A Krylov method.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -32,6 +32,18 @@ pub enum Precision {
     F32,
     /// Always f64
     F64,
+}
+
+/// How the rows are shared out among MPI ranks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Partition {
+    /// By rows, unless the numbering has no locality
+    #[default]
+    Auto,
+    /// Consecutive block rows, with equal entries
+    Rows,
+    /// Parts with small boundaries, from METIS
+    Graph,
 }
 
 /// The edge of the matrix's blocks.
@@ -84,6 +96,9 @@ pub struct Options {
     /// For CPR, the place of pressure in a block, counted from 0 [default: detected]
     #[arg(long, value_name = "INDEX")]
     pub pressure: Option<usize>,
+    /// Under MPI, how the rows are shared out among the ranks
+    #[arg(long, value_enum, default_value_t)]
+    pub partition: Partition,
     /// The settings of single preconditioners.
     #[command(flatten)]
     pub tuning: Tuning,
@@ -103,6 +118,10 @@ pub struct Options {
     /// For multigrid, up to 8 vectors that the matrix nearly maps to zero; see [`rigid_body_modes`].
     #[arg(skip)]
     pub near_null: Vec<Vec<f64>>,
+    /// The processes that share the system. Each then gives consecutive rows of the matrix and of every vector, with
+    /// the columns numbered as in the whole, and the whole of the wells.
+    #[arg(skip)]
+    pub ranks: Ranks,
 }
 
 impl Default for Options {
@@ -122,6 +141,8 @@ impl Default for Options {
             wells: None,
             keep_structure: false,
             near_null: Vec::new(),
+            partition: Partition::Auto,
+            ranks: Ranks::default(),
         }
     }
 }

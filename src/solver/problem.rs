@@ -11,7 +11,7 @@ use crate::backend::{Backend, Bsr, Pattern, Rows, Shape, Survey};
 use crate::matrix::{self, Csr, MAX_BLOCK, MAX_ENTRIES, MAX_ROWS};
 use crate::parallel::join;
 use crate::precond::{Ordering, Precond};
-use crate::{Error, Result};
+use crate::{Error, Ranks, Result};
 
 /// The share of block rows that must agree on the pressure unknown.
 const MAJORITY: f64 = 0.8;
@@ -58,6 +58,7 @@ pub struct Facts {
 pub struct Problem<B: Backend> {
     /// The matrix exactly as given.
     pub a: Bsr<B>,
+    pub ranks: Ranks,
     pub rows: Rows<B>,
     pub wells: Option<ExactWells<B>>,
     pub survey: Survey,
@@ -69,6 +70,9 @@ pub struct Problem<B: Backend> {
 
 impl<B: Backend> Problem<B> {
     pub fn new(device: &B, matrix: &Csr, options: &Options) -> Result<Self> {
+        if options.ranks.several() {
+            return Err(Error::Input("only a solver can work on several ranks".into()));
+        }
         check(matrix, options)?;
         Self::analyse(device, Bsr::upload(device, matrix)?, matrix, sample(matrix, options)?, options)
     }
@@ -80,8 +84,15 @@ impl<B: Backend> Problem<B> {
         device.set_budget(
             (BUDGET * matrix::csr_bytes(matrix) as f64) as usize * if options.keep_structure { 2 } else { 1 },
         );
-        let look =
-            || sample(matrix, options).map(|sampled| (sampled, sampled.block == 1 && matrix::stores_diagonal(matrix)));
+        let (ranks, shares) = (&options.ranks, options.ranks.shares(matrix.rows()));
+        let stores_diagonal = || !ranks.any(!matrix::stores_diagonal(matrix, shares.own().start));
+        let look = || sample(matrix, options).map(|sampled| (sampled, sampled.block == 1 && stores_diagonal()));
+        if ranks.several() {
+            let (sampled, has_diagonal) = look()?;
+            let a = Bsr::shared(device, matrix, &shares, sampled.block)?;
+            let structure = Structure::new(device, &a.pattern, sampled.block, has_diagonal, false)?;
+            return Ok((Self::analyse(device, a, matrix, sampled, options)?, structure));
+        }
         let (pattern, looked) = join(|| Pattern::upload(device, matrix), look);
         let (pattern, (sampled, has_diagonal)) = (Arc::new(pattern?), looked?);
         let structure = || Structure::new(device, &pattern, sampled.block, has_diagonal, sampled.scattered);
@@ -91,27 +102,36 @@ impl<B: Backend> Problem<B> {
 
     /// The problem with the values of `matrix`, or nothing if that has another pattern than `fingerprint` stands for.
     pub fn with_values(&self, device: &B, matrix: &Csr, fingerprint: u128, options: &Options) -> Result<Option<Self>> {
-        if !matrix.is_csr()
-            || (matrix.shape(), matrix.nnz()) != ((self.facts.rows, self.facts.rows), self.facts.entries)
-        {
+        let size = ((self.a.rows(), self.facts.rows), self.a.pattern.entries());
+        if !matrix.is_csr() || (matrix.shape(), matrix.nnz()) != size {
             return Ok(None);
         }
-        let (values, same) = join(|| device.upload(matrix.data()), || matrix::fingerprint(matrix) == fingerprint);
-        let a = Bsr::new(self.a.pattern.clone(), Shape::SCALAR, values?);
+        let upload = || match &self.a.pattern.ghosts {
+            Some(ghosts) => Bsr::shared(device, matrix, &ghosts.shares, self.facts.block).map(|a| a.values),
+            None => device.upload(matrix.data()).map(Arc::new),
+        };
+        let (values, same) = join(upload, || matrix::fingerprint(matrix) == fingerprint);
+        let a = Bsr { values: values?, ..self.a.clone() };
         same.then(|| Self::analyse(device, a, matrix, self.sampled, options)).transpose()
     }
 
     fn analyse(device: &B, a: Bsr<B>, matrix: &Csr, sampled: Sampled, options: &Options) -> Result<Self> {
         let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered } = sampled;
-        let (rows, survey) = device.survey(&a, options.complex)?;
+        let ((rows, survey), ranks) = (device.survey(&a, options.complex)?, options.ranks.clone());
+        let fields = ranks.largest(bytemuck::cast::<_, [u32; 8]>(survey).map(f64::from));
+        let survey: Survey = bytemuck::cast(fields.map(|field| field as u32));
         if survey.not_finite != 0 {
-            let row =
-                matrix.iter().find(|(value, _)| !value.is_finite()).map(|(_, (row, _))| format!(" in row {}", row + 1));
+            let row = matrix
+                .iter()
+                .find(|(value, _)| !value.is_finite() && !ranks.several())
+                .map(|(_, (row, _))| format!(" in row {}", row + 1));
             return Err(Error::Input(format!("the matrix has a value that is not finite{}", row.unwrap_or_default())));
         }
-        let symmetric =
-            device.is_symmetric(&a, &rows)? && options.wells.as_ref().is_none_or(|wells| wells.is_symmetric());
-        let wells = options.wells.as_ref().map(|wells| ExactWells::new(device, wells)).transpose()?;
+        let diagonals = a.pattern.extension(device, &rows.diagonal)?;
+        let mirrored = device.is_symmetric(&a.with_mirrors(device)?, diagonals.as_ref().unwrap_or(&rows.diagonal))?;
+        let shares = ranks.shares(a.rows());
+        let symmetric = !ranks.any(!mirrored) && options.wells.as_ref().is_none_or(|wells| wells.is_symmetric());
+        let wells = options.wells.as_ref().map(|wells| ExactWells::new(device, wells, &shares)).transpose()?;
         let diagonal = match [survey.zero_diagonal, survey.positive_diagonal, survey.negative_diagonal] {
             [0, _, 0] => Signs::Positive,
             [0, 0, _] => Signs::Negative,
@@ -121,8 +141,8 @@ impl<B: Backend> Problem<B> {
         let pressure = (is_reservoir && (!symmetric || options.pressure.is_some())).then_some(likeliest_pressure);
         let (low, high) = survey.exponents();
         let facts = Facts {
-            rows: a.rows(),
-            entries: matrix.nnz(),
+            rows: shares.total(),
+            entries: ranks.total(matrix.nnz()),
             symmetric,
             diagonal,
             block,
@@ -130,13 +150,18 @@ impl<B: Backend> Problem<B> {
             scattered,
             spread: high.abs_diff(low),
         };
-        Ok(Self { a, rows, wells, survey, facts, likeliest_pressure, sampled })
+        Ok(Self { a, ranks, rows, wells, survey, facts, likeliest_pressure, sampled })
     }
 }
 
-fn check(matrix: &Csr, options: &Options) -> Result<()> {
+/// Refuses what no set-up could take.
+pub fn check(matrix: &Csr, options: &Options) -> Result<()> {
+    options.ranks.agree(check_share(matrix, options.ranks.total(matrix.rows()), options))
+}
+
+fn check_share(matrix: &Csr, rows: usize, options: &Options) -> Result<()> {
     options.check()?;
-    let (rows, cols) = matrix.shape();
+    let (own, cols) = matrix.shape();
     let fault = if !matrix.is_csr() {
         "the matrix is stored by columns; convert it with `to_csr`".into()
     } else if rows != cols || rows == 0 {
@@ -145,8 +170,8 @@ fn check(matrix: &Csr, options: &Options) -> Result<()> {
         format!("the matrix exceeds the limit of {MAX_ROWS} rows and {MAX_ENTRIES} entries")
     } else if options.complex && !holds_pairs(matrix) {
         "a complex matrix must store each entry as a full 2x2 block".into()
-    } else if options.near_null.iter().any(|mode| mode.len() != rows || !mode.iter().all(|value| value.is_finite())) {
-        format!("each near-null vector must have {rows} finite values")
+    } else if options.near_null.iter().any(|mode| mode.len() != own || !mode.iter().all(|value| value.is_finite())) {
+        format!("each near-null vector must have {own} finite values")
     } else if options.complex && options.wells.is_some() {
         "wells cannot be used with a complex system".into()
     } else {
@@ -170,18 +195,31 @@ struct Sampled {
     scattered: bool,
 }
 
-fn sample(matrix: &Csr, options: &Options) -> Result<Sampled> {
+/// The option that most rows vote for, with its share of the votes, given this rank's `rows` and their `share` for one.
+fn election(ranks: &Ranks, (choice, share): (usize, f64), rows: usize) -> (usize, f64) {
+    let votes =
+        ranks.sums::<{ MAX_BLOCK + 1 }>(std::array::from_fn(|it| f64::from(it == choice) * share * rows as f64));
+    let winner = (0..votes.len()).max_by(|&a, &b| votes[a].total_cmp(&votes[b])).filter(|&it| votes[it] > 0.0);
+    winner.map_or((0, 0.0), |winner| (winner, votes[winner] / ranks.total(rows) as f64))
+}
+
+/// The edge of the blocks in real numbers.
+pub fn block_size(matrix: &Csr, options: &Options) -> Result<usize> {
     let parts = if options.complex { 2 } else { 1 };
-    let block = match options.block {
-        Block::Auto => Some(matrix::detect_block_size(matrix)).filter(|block| block % parts == 0).unwrap_or(parts),
-        Block::Size(size) if (1..=MAX_BLOCK / parts).contains(&size) => size * parts,
-        Block::Size(size) => {
-            return Err(Error::Input(format!(
-                "--block is {size}, but for this matrix it must be 1 to {}",
-                MAX_BLOCK / parts
-            )));
+    match options.block {
+        Block::Auto => {
+            let (block, _) = election(&options.ranks, (matrix::detect_block_size(matrix), 1.0), matrix.rows());
+            Ok(if block.is_multiple_of(parts) { block } else { parts })
         }
-    };
+        Block::Size(size) if (1..=MAX_BLOCK / parts).contains(&size) => Ok(size * parts),
+        Block::Size(size) => {
+            Err(Error::Input(format!("--block is {size}, but for this matrix it must be 1 to {}", MAX_BLOCK / parts)))
+        }
+    }
+}
+
+fn sample(matrix: &Csr, options: &Options) -> Result<Sampled> {
+    let block = block_size(matrix, options)?;
     let pressure = match options.pressure {
         Some(place) if place >= block => {
             return Err(Error::Input(format!(
@@ -192,10 +230,11 @@ fn sample(matrix: &Csr, options: &Options) -> Result<Sampled> {
         Some(place) => (place, true),
         None if block == 1 || options.complex || !matches!(options.precond, Precond::Auto | Precond::Cpr) => (0, false),
         None => {
-            let (place, share) = matrix::pressure_vote(matrix, block);
+            let (place, share) = election(&options.ranks, matrix::pressure_vote(matrix, block), matrix.rows());
             (place, share >= MAJORITY)
         }
     };
-    let may_renumber = options.ordering != Ordering::Natural && matrix.rows() >= CACHED_ROWS;
+    let may_renumber =
+        options.ordering != Ordering::Natural && !options.ranks.several() && matrix.rows() >= CACHED_ROWS;
     Ok(Sampled { block, pressure, scattered: may_renumber && matrix::is_scattered(matrix, block) })
 }

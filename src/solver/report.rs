@@ -157,6 +157,14 @@ pub struct Report {
     pub entries: usize,
     /// Where the work was done.
     pub device: DeviceInfo,
+    /// The processes that shared it.
+    pub ranks: usize,
+    /// How the rows were shared out among several: "rows", "graph", or "none" if each solved the whole system.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<&'static str>,
+    /// What the busiest of several sent in one iteration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<crate::Traffic>,
     /// The most bytes held on an OpenCL device.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device_memory: Option<u64>,

@@ -26,8 +26,12 @@ impl<B: Backend> Structure<B> {
         has_diagonal: bool,
         renumber: bool,
     ) -> Result<Self> {
-        let blocked =
-            if block == 1 && has_diagonal { pattern.clone() } else { Arc::new(device.blocked(pattern, block)?) };
+        let blocked = if block == 1 && has_diagonal {
+            pattern.clone()
+        } else {
+            let ghosts = pattern.ghosts.as_ref().map(|ghosts| ghosts.in_blocks(block));
+            Arc::new(device.blocked(pattern, block)?.with_ghosts(&ghosts))
+        };
         let mut renumbered = None;
         if renumber {
             // The transpose of the map from rows to clusters lists the rows cluster by cluster.

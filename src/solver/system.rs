@@ -1,11 +1,11 @@
 //! The system that a method iterates on: scaled, cut into blocks, perhaps renumbered, and preconditioned.
 
-use super::plan::Rung;
+use super::plan::{Effort, Rung};
 use super::problem::Problem;
 use super::structure::Structure;
 use super::{Facts, Krylov, Options, Precision, Signs};
 use crate::Result;
-use crate::backend::{Backend, Buf, Builder, Ell, Frame, Scaling};
+use crate::backend::{Backend, Buf, Builder, Frame, Scaling, Split};
 use crate::krylov::{Operator, Preconditioner};
 use crate::matrix::exponent;
 use crate::precond::amg::Modes;
@@ -14,13 +14,13 @@ use crate::precond::{self, Input, Log, Ordering, Precond, ilut};
 
 /// A, less the wells' term if there is one.
 pub struct Matrix<B: Backend> {
-    packed: Ell<B>,
+    packed: Split<B>,
     wells: Option<Coupling<B, f64>>,
 }
 
 impl<B: Backend> Operator<B> for Matrix<B> {
     fn apply(&mut self, device: &B, x: &Buf<B>, y: &mut Buf<B>) -> Result<()> {
-        device.multiply(&self.packed, x, y)?;
+        self.packed.multiply(device, x, y)?;
         self.wells.as_mut().map_or(Ok(()), |wells| wells.add(device, -1.0, x, y))
     }
 
@@ -32,8 +32,8 @@ impl<B: Backend> Operator<B> for Matrix<B> {
         w: Option<&Buf<B>>,
         sums: &mut B::Sums,
     ) -> Result<()> {
-        if self.wells.is_none() {
-            return device.multiply_dots(&self.packed, x, y, w, sums);
+        if let (Some(whole), None) = (self.packed.whole(), &self.wells) {
+            return device.multiply_dots(whole, x, y, w, sums);
         }
         self.apply(device, x, y)?;
         device.dots(y, w.unwrap_or(x), sums)
@@ -59,7 +59,9 @@ impl<B: Backend> System<B> {
     ) -> Result<Self> {
         let (device, facts, kind) = (on.device, &problem.facts, rung.method.precond);
         let (scaling, factors) = match rung.fill(facts) {
-            Some(fill) => matched(device, problem, fill, log).map(|(scaling, factors)| (scaling, Some(factors)))?,
+            Some(fill) => {
+                matched(device, problem, (fill, rung.effort), log).map(|(scaling, factors)| (scaling, Some(factors)))?
+            }
             None => (scaling(device, problem, needs_uniform_scaling(rung, facts, options))?, None),
         };
         log.step(device, if factors.is_some() { "matching and ILUT" } else { "scaling" })?;
@@ -69,7 +71,8 @@ impl<B: Backend> System<B> {
         let structure = scalar.as_ref().unwrap_or(structure);
         let (frame, blocks) = structure.fill(device, &problem.a, scaling)?;
         log.step(device, "blocks")?;
-        let wells = options.wells.as_ref().map(|wells| WellTerm::new(device, wells, &frame)).transpose()?;
+        let wells =
+            options.wells.as_ref().map(|wells| WellTerm::new(device, wells, &frame, &blocks.pattern)).transpose()?;
         let input = Input {
             wells: wells.as_ref(),
             tuning: options.tuning,
@@ -84,7 +87,7 @@ impl<B: Backend> System<B> {
         };
         let m = precond::build(kind, rung.method.precision == Precision::F32, input, log)?;
         // These values come last, so that they take memory that the set-up has freed.
-        let packed = device.pack(&blocks, &structure.layout)?;
+        let packed = blocks.split_in(device, &structure.layout)?;
         let a = Matrix { packed, wells: wells.map(|wells| wells.coupling(device, None)).transpose()? };
         log.step(device, "layout")?;
         let rows = blocks.rows();
@@ -116,20 +119,23 @@ pub fn scaling<B: Backend>(device: &B, problem: &Problem<B>, uniform: bool) -> R
     Ok(Scaling { negate, shift: 0, rows, columns })
 }
 
-/// The host's part of ILUT: the scaling that goes with the matching, and the factors.
+/// The host's part of ILUT: the scaling that goes with the matching, and the factors. Each of several ranks takes its
+/// own rows and columns; but as the last resort, which only small systems get, the whole matrix.
 fn matched<B: Backend>(
     device: &B,
-    problem: &Problem<B>,
-    fill: ilut::Fill,
+    Problem { a, ranks, .. }: &Problem<B>,
+    (fill, effort): (ilut::Fill, Effort),
     log: &mut Log,
 ) -> Result<(Scaling<B>, ilut::Factors)> {
-    let matrix = problem.a.download(device)?;
+    let gathers = ranks.several() && effort == Effort::Heavy;
+    let (part, own) =
+        if gathers { (a.gathered(device)?, ranks.shares(a.rows()).own()) } else { (a.own_part(device)?, 0..a.rows()) };
+    let matrix = part.download(device)?;
     let matching = ilut::match_rows(&matrix);
-    log.unmatched = matching.unmatched;
-    let shifts =
-        |scales: &[f64]| device.upload(&scales.iter().map(|&scale| exponent(scale)).collect::<Vec<_>>()).map(Some);
-    let scaling =
-        Scaling { rows: shifts(&matching.row_scale)?, columns: shifts(&matching.column_scale)?, ..Scaling::IDENTITY };
+    log.unmatched = if gathers || !ranks.several() { matching.unmatched } else { 0 };
+    let shifts = |scales: &[f64]| device.adopt(scales[own.clone()].iter().map(|&scale| exponent(scale)).collect());
+    let (rows, columns) = (shifts(&matching.row_scale)?, a.pattern.extended(device, shifts(&matching.column_scale)?)?);
+    let scaling = Scaling { rows: Some(rows), columns: Some(columns), ..Scaling::IDENTITY };
     Ok((scaling, ilut::factorise(&matrix, &matching, fill)))
 }
 

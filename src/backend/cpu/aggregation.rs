@@ -19,10 +19,11 @@ fn independent_set(filtered: &Bsr<Cpu>) -> Result<Vec<u32>> {
     let highest_around =
         |row: usize, of: &[u32]| graph.row(row).iter().fold(0, |most, &column| of[column as usize].max(most));
     let undecided = |state: u32| state != OUT_OF_SET && state != ROOT;
-    let mut states = tabulate(graph.rows, |row| if graph.row(row).len() > 1 { priority(row) } else { OUT_OF_SET })?;
-    let mut nearby = zeroed::<u32>(graph.rows)?;
+    let has_neighbour = |row: usize| row < graph.rows && graph.row(row).len() > 1;
+    let mut states = tabulate(graph.cols, |row| if has_neighbour(row) { priority(row) } else { OUT_OF_SET })?;
+    let mut nearby = zeroed::<u32>(graph.cols)?;
     while states.iter().any(|&state| undecided(state)) {
-        each_chunk(&mut nearby, |rows, nearby| {
+        each_chunk(&mut nearby[..graph.rows], |rows, nearby| {
             rows.zip(nearby)
                 .filter(|(_, seen)| **seen != ROOT)
                 .for_each(|(row, seen)| *seen = highest_around(row, &states));
@@ -62,7 +63,10 @@ pub fn aggregate(filtered: &Bsr<Cpu>) -> Result<(Vec<u32>, usize)> {
     for state in &mut numbers {
         (*state, count) = if *state == ROOT { (count, count + 1) } else { (NONE, count) };
     }
-    let cores = tabulate(graph.rows, |row| {
+    let cores = tabulate(graph.cols, |row| {
+        if row >= graph.rows {
+            return NONE;
+        }
         let candidates = std::iter::once(row).chain(graph.row(row).iter().rev().map(|&column| column as usize));
         candidates.map(|row| numbers[row]).find(|&number| number != NONE).unwrap_or(NONE)
     })?;

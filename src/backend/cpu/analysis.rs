@@ -86,8 +86,8 @@ impl Analysis for Cpu {
         Ok((rows, survey))
     }
 
-    fn is_symmetric(&self, a: &Bsr<Self>, rows: &Rows<Self>) -> Result<bool> {
-        let root = |i: usize| rows.diagonal[i].abs().sqrt();
+    fn is_symmetric(&self, a: &Bsr<Self>, diagonal: &Vec<f64>) -> Result<bool> {
+        let root = |i: usize| diagonal[i].abs().sqrt();
         let is_mirrored = |row: usize| {
             a.pattern.range(row).all(|k| {
                 let column = a.pattern.columns[k] as usize;
@@ -108,7 +108,7 @@ impl Analysis for Cpu {
             let shifts = tabulate(n, |i| {
                 -(exponent(if rows.diagonal[i] != 0.0 { rows.diagonal[i] } else { rows.largest[i] }) >> 1)
             })?;
-            return Ok([shifts.clone(), shifts]);
+            return Ok([shifts.clone(), a.pattern.extended(self, shifts)?]);
         }
         let nonzeros = |row: usize| {
             a.pattern
@@ -116,7 +116,7 @@ impl Analysis for Cpu {
                 .filter(|&k| a.values[k] != 0.0)
                 .map(|k| (a.pattern.columns[k] as usize, exponent(a.values[k])))
         };
-        let highest: Vec<_> = (0..n).map(|_| AtomicI32::new(i32::MIN)).collect();
+        let highest: Vec<_> = (0..a.pattern.cols).map(|_| AtomicI32::new(i32::MIN)).collect();
         let raise = |row: usize| {
             let shift = -(exponent(rows.largest[row]) >> 1);
             for (highest, own) in nonzeros(row).map(|(column, own)| (&highest[column], own + shift)) {
@@ -126,7 +126,8 @@ impl Analysis for Cpu {
             }
         };
         map_pieces(n, ROW_CHUNK, |rows| rows.for_each(raise));
-        let by_column = tabulate(n, |j| highest[j].load(Relaxed).checked_neg().unwrap_or(0))?;
+        let highest = a.pattern.largest_by_column(self, highest.into_iter().map(AtomicI32::into_inner).collect())?;
+        let by_column = tabulate(highest.len(), |j| highest[j].checked_neg().unwrap_or(0))?;
         let by_row = tabulate(n, |row| -nonzeros(row).map(|(column, own)| own + by_column[column]).max().unwrap_or(0))?;
         Ok([by_row, by_column])
     }

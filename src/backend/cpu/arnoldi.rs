@@ -56,8 +56,9 @@ impl Arnoldi for Cpu {
         let pieces = map_pieces(n, CHUNK, |range| {
             basis.vectors.chunks(n).take(count).map(|v| dot(&v[range.clone()], &w[range.clone()])).collect::<Vec<_>>()
         });
+        (0..count).for_each(|k| h.combination[k] = pieces.iter().map(|piece| piece[k]).sum());
+        state.ranks.add_up(&mut h.combination[..count]);
         for (k, entry) in h.columns[count - 1][..count].iter_mut().enumerate() {
-            h.combination[k] = pieces.iter().map(|piece| piece[k]).sum();
             *entry = h.combination[k] + if first { 0.0 } else { *entry };
         }
         add_combination(-1.0, &h.combination[..count], &basis.vectors, w);
@@ -66,7 +67,8 @@ impl Arnoldi for Cpu {
     }
 
     fn append(&self, basis: &mut Basis<Self>, count: usize, w: &mut Vec<f64>, state: &mut State<Self>) -> Result<()> {
-        let (s, h, norm) = (&mut state.scalars[0], &mut basis.hessenberg[0], state.sums[0].sqrt());
+        let (s, h) = (&mut state.scalars[0], &mut basis.hessenberg[0]);
+        let norm = state.ranks.sums([state.sums[0]])[0].sqrt();
         if count == 0 {
             (s.columns, s.beta, s.alpha, h.rhs[0]) = (0, 1.0, 0.0, norm);
         } else if s.status == Scalars::RUNNING {

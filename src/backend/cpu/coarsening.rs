@@ -43,8 +43,9 @@ fn strong_graph(a: &Bsr<Cpu>, strength: Strength) -> Result<Pattern<Cpu>> {
     let weights = pattern.values(1, |row, weights| weigh_row(a, strength, row, weights))?;
     let strongest =
         tabulate(pattern.rows, |row| weights[pattern.range(row)].iter().fold(0.0, |most, &weight| weight.max(most)))?;
+    let strongest = pattern.extended(&Cpu, strongest)?;
     let threshold = f64::from(strength.threshold);
-    Pattern::build((pattern.rows, pattern.rows), |row, columns| {
+    Pattern::build((pattern.rows, pattern.cols), |row, columns| {
         let (own, first) = (f64::from(strongest[row]), columns.len());
         for (&column, &weight) in pattern.row(row).iter().zip(&weights[pattern.range(row)]) {
             let (weight, other) = (f64::from(weight), f64::from(strongest[column as usize]));

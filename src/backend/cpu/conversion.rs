@@ -71,6 +71,7 @@ impl Conversion for Cpu {
         to.values(area, |row, out| {
             for (&column, out) in to.row(row).iter().zip(out.chunks_exact_mut(area)) {
                 match origin {
+                    Origin::Same => out.copy_from_slice(block(row, column as usize)),
                     Origin::Permuted(order) => {
                         out.copy_from_slice(block(order[row] as usize, order[column as usize] as usize))
                     }

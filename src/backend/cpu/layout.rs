@@ -74,9 +74,10 @@ fn span(a: &Pattern<Cpu>, part: Part, row: usize) -> Range<usize> {
     let whole = a.range(row);
     let before = |column: usize| whole.start + a.row(row).partition_point(|&own| (own as usize) < column);
     match part {
-        Part::All => whole,
+        Part::All if a.ghosts.is_none() => whole,
+        Part::All => whole.start..before(a.own_cols()),
         Part::Lower => whole.start..before(row),
-        Part::Upper => before(row + 1)..whole.end,
+        Part::Upper => before(row + 1)..span(a, Part::All, row).end,
     }
 }
 
@@ -91,7 +92,7 @@ impl Layout {
             window.blocks = end..end + window.blocks.len();
             end = window.blocks.end;
         }
-        let mut layout = Self { part, cols: a.cols, windows, columns: Vec::new() };
+        let mut layout = Self { part, cols: a.own_cols(), windows, columns: Vec::new() };
         layout.columns = layout.arrange(a, 1, &a.columns, |column| column)?;
         Ok(layout)
     }

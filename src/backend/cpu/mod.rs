@@ -20,7 +20,8 @@ mod vectors;
 
 use std::time::Duration;
 
-pub use parallel::tabulate;
+pub use parallel::{split, tabulate};
+pub use patterns::grow_clusters;
 
 use super::{Backend, Buffer, Element, Memory};
 use crate::Result;
@@ -44,6 +45,10 @@ impl Backend for Cpu {}
 impl<T: Element> Buffer for Vec<T> {
     fn count(&self) -> usize {
         self.len()
+    }
+
+    fn shorten(&mut self, len: usize) {
+        self.truncate(len);
     }
 }
 
@@ -70,6 +75,10 @@ impl Memory for Cpu {
         let mut to = zeroed(from.len())?;
         copy(from, &mut to);
         Ok(to)
+    }
+
+    fn adopt<T: Element>(&self, from: Vec<T>) -> Result<Vec<T>> {
+        Ok(from)
     }
 
     fn read<T: Element>(&self, from: &Vec<T>, to: &mut [T]) -> Result<()> {

@@ -68,6 +68,11 @@ impl Pattern<Cpu> {
         &self.columns[self.range(row)]
     }
 
+    /// The rows that are not empty.
+    pub fn filled_rows(&self) -> Vec<u32> {
+        (0..self.rows as u32).filter(|&row| !self.range(row as usize).is_empty()).collect()
+    }
+
     /// The place of an entry.
     #[inline(always)]
     pub fn find(&self, row: usize, column: usize) -> Option<usize> {
@@ -120,7 +125,8 @@ impl Pattern<Cpu> {
             sum += *length;
             *length = sum;
         }
-        Ok(Self { rows: starts.len() - 1, cols, longest: longest as usize, starts, columns: zeroed(sum as usize)? })
+        let (rows, longest) = (starts.len() - 1, longest as usize);
+        Ok(Self { rows, cols, longest, starts, columns: zeroed(sum as usize)?, ghosts: None })
     }
 
     /// Values for this pattern, `area` to an entry, from a function that fills one row's; they start at zero.

@@ -1,8 +1,9 @@
 //! The twin of `cl/patterns.cl` and `cl/product_pattern.cl`.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::parallel::{fill, tabulate};
+use super::parallel::tabulate;
 use super::{Cpu, scramble, zeroed};
 use crate::Result;
 use crate::backend::{CLUSTER, CLUSTER_REACH, NONE, Pattern, Patterns};
@@ -31,10 +32,10 @@ impl Marks {
 
 impl Patterns for Cpu {
     fn blocked(&self, a: &Pattern<Self>, block: usize) -> Result<Pattern<Self>> {
-        let rows = a.rows.div_ceil(block);
+        let (rows, cols) = (a.rows.div_ceil(block), a.cols.div_ceil(block));
         Pattern::build_with(
-            (rows, rows),
-            || Marks::new(rows),
+            (rows, cols),
+            || Marks::new(cols),
             |marks, row, columns| {
                 let (first, mut previous) = (columns.len(), &[][..]);
                 for own in (row * block..a.rows.min((row + 1) * block)).map(|i| a.row(i)) {
@@ -46,6 +47,14 @@ impl Patterns for Cpu {
                 columns[first..].sort_unstable();
             },
         )
+    }
+
+    fn columns_within(&self, a: &Pattern<Self>, wanted: Range<usize>) -> Result<Pattern<Self>> {
+        Pattern::build((a.rows, wanted.end), |row, columns| {
+            let from_the_end = a.row(row).iter().rev().take_while(|&&column| column as usize >= wanted.start).count();
+            let tail = &a.row(row)[a.row(row).len() - from_the_end..];
+            columns.extend(tail.iter().take_while(|&&column| (column as usize) < wanted.end));
+        })
     }
 
     fn pattern_of_map(&self, map: &Vec<u32>, cols: usize) -> Result<Pattern<Self>> {
@@ -107,23 +116,28 @@ impl Patterns for Cpu {
     }
 
     fn clusters(&self, a: &Pattern<Self>) -> Result<Vec<u32>> {
-        let run = |row: usize| (row / CLUSTER) as u32;
-        let mut labels =
-            tabulate(
-                a.rows,
-                |row| if row % CLUSTER == scramble(run(row)) as usize % CLUSTER { run(row) } else { NONE },
-            )?;
-        let mut grown = zeroed(a.rows)?;
-        for round in 1..=CLUSTER_REACH {
-            fill(&mut grown, |row| {
-                if labels[row] != NONE {
-                    return labels[row];
-                }
-                let first = a.row(row).iter().map(|&column| labels[column as usize]).find(|&label| label != NONE);
-                first.unwrap_or(if round == CLUSTER_REACH { run(row) } else { NONE })
-            });
-            std::mem::swap(&mut labels, &mut grown);
-        }
-        Ok(labels)
+        grow_clusters(0..a.rows, CLUSTER, |row| a.row(row).iter().copied(), Ok)
     }
+}
+
+/// Labels every row with a cluster of about `size` neighbours. This caller works on the `own` rows, and `completed`
+/// turns their labels into those of all.
+pub fn grow_clusters<I: Iterator<Item = u32>>(
+    own: Range<usize>,
+    size: usize,
+    neighbours: impl Fn(usize) -> I + Sync,
+    completed: impl Fn(Vec<u32>) -> Result<Vec<u32>>,
+) -> Result<Vec<u32>> {
+    let run = |row: usize| (row / size) as u32;
+    let seed = |row: usize| if row % size == scramble(run(row)) as usize % size { run(row) } else { NONE };
+    let mut labels = completed(tabulate(own.len(), |i| seed(own.start + i))?)?;
+    for round in 1..=CLUSTER_REACH {
+        let grown = |row: usize| {
+            let around = std::iter::once(row as u32).chain(std::iter::once(row).flat_map(&neighbours));
+            let first = around.map(|other| labels[other as usize]).find(|&label| label != NONE);
+            first.unwrap_or(if round == CLUSTER_REACH { run(row) } else { NONE })
+        };
+        labels = completed(tabulate(own.len(), |i| grown(own.start + i))?)?;
+    }
+    Ok(labels)
 }

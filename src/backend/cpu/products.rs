@@ -5,7 +5,7 @@ use std::ops::Range;
 use multiversion::multiversion;
 
 use super::Cpu;
-use super::block::with_edge;
+use super::block::{times, with_edge};
 use super::diagonals::apply;
 use super::layout::{SLICE, WINDOW, Window};
 use super::parallel::total;
@@ -96,6 +96,13 @@ fn subtract_from<T: Real>(b: &[T], product: &mut [T]) {
     product.iter_mut().zip(b).for_each(|(product, &b)| *product = b - *product);
 }
 
+fn scatter<T: Real, const N: usize>(alpha: T, diagonal: Option<&[T]>, from: &[T], targets: &[u32], y: &mut [T]) {
+    for (&target, &sum) in targets.iter().zip(from.as_chunks::<N>().0) {
+        let sum = diagonal.map_or(sum, |blocks| times::<T, N>(&blocks[target as usize * N * N..], &sum));
+        y[target as usize * N..].iter_mut().zip(sum).for_each(|(y, sum)| *y += alpha * sum);
+    }
+}
+
 impl Products for Cpu {
     fn multiply<T: Real>(&self, a: &Ell<Self, T>, x: &Vec<T>, y: &mut Vec<T>) -> Result<()> {
         each_window(a, x, y, |_, product, y| {
@@ -136,17 +143,16 @@ impl Products for Cpu {
 
     fn scatter_add<T: Real>(
         &self,
-        alpha: f64,
+        (alpha, diagonal): (f64, Option<&Diagonal<Self, T>>),
         a: &Ell<Self, T>,
         x: &Vec<T>,
         targets: &Vec<u32>,
         y: &mut Vec<T>,
     ) -> Result<()> {
-        let (edge, mut product) = (a.shape.rows, super::zeroed(targets.len() * a.shape.rows)?);
+        let mut product = super::zeroed(targets.len() * a.shape.rows)?;
         self.multiply(a, x, &mut product)?;
-        for (&target, row) in targets.iter().zip(product.chunks(edge)) {
-            y[target as usize * edge..].iter_mut().zip(row).for_each(|(y, &sum)| *y += T::of(alpha) * sum);
-        }
+        let diagonal = diagonal.map(|diagonal| &diagonal.values[..]);
+        with_edge!(a.shape.rows, scatter::<T>(T::of(alpha), diagonal, &product, targets, y));
         Ok(())
     }
 

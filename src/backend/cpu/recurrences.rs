@@ -116,8 +116,12 @@ pub(super) fn update_iterate(
 
 impl Recurrences for Cpu {
     fn step(&self, step: Step, state: &mut State<Self>) -> Result<()> {
-        state.scalars[0].take(step, state.sums);
+        state.scalars[0].take(step, state.ranks.sums(state.sums));
         Ok(())
+    }
+
+    fn totals(&self, sums: &[f64; 4]) -> Result<Vec<f64>> {
+        Ok(sums.to_vec())
     }
 
     fn dots(&self, v: &Vec<f64>, w: &Vec<f64>, sums: &mut [f64; 4]) -> Result<()> {

@@ -1,11 +1,13 @@
 //! The twin of `cl/vectors.cl`.
 
+use std::ops::Range;
+
 use multiversion::multiversion;
 
-use super::parallel::{CHUNK, Shared, each_chunk, fill, tabulate};
+use super::parallel::{CHUNK, Shared, each_block, each_chunk, fill, tabulate};
 use super::{Cpu, scramble};
 use crate::Result;
-use crate::backend::{Frame, Real, Scaling, Vectors};
+use crate::backend::{Element, Frame, Real, Scaling, Vectors};
 use crate::matrix::ldexp;
 use crate::parallel::map_pieces;
 
@@ -50,9 +52,17 @@ impl Vectors for Cpu {
         Ok(())
     }
 
-    fn noise<T: Real>(&self, len: usize, seed: u32) -> Result<Vec<T>> {
-        let bits = |i: usize| scramble((i as u32).wrapping_add(scramble(seed)) & 0x7fff_ffff);
-        tabulate(len, |i| T::of((f64::from(bits(i)) + 0.5) / f64::from(1 << 30) - 1.0))
+    fn gather<T: Element>(&self, from: &Vec<T>, indices: &Vec<u32>, width: usize) -> Result<Vec<T>> {
+        let mut to = super::zeroed(indices.len() * width)?;
+        each_block(&mut to, width, |i, to| {
+            to.iter_mut().zip(&from[indices[i] as usize * width..]).for_each(|(to, from)| *to = *from);
+        });
+        Ok(to)
+    }
+
+    fn noise<T: Real>(&self, part: Range<usize>, seed: u32) -> Result<Vec<T>> {
+        let bits = |i: usize| scramble(((part.start + i) as u32).wrapping_add(scramble(seed)) & 0x7fff_ffff);
+        tabulate(part.len(), |i| T::of((f64::from(bits(i)) + 0.5) / f64::from(1 << 30) - 1.0))
     }
 
     fn largest(&self, x: &Vec<f64>) -> Result<f64> {

@@ -18,24 +18,23 @@ impl Analysis for OpenCl {
         Ok((rows, self.download(&result)?[0]))
     }
 
-    fn is_symmetric(&self, a: &Bsr<Self>, rows: &Rows<Self>) -> Result<bool> {
+    fn is_symmetric(&self, a: &Bsr<Self>, diagonal: &Array<f64>) -> Result<bool> {
         let (team, found) = (Team::for_rows(&a.pattern), self.zeros::<u32>(1)?);
-        self.program(Source::Analysis).run(
-            "find_asymmetry",
-            team.items(a.rows()),
-            &[a, &rows.diagonal, &team, &found],
-        )?;
+        self.program(Source::Analysis).run("find_asymmetry", team.items(a.rows()), &[a, diagonal, &team, &found])?;
         Ok(self.download(&found)?[0] == 0)
     }
 
     fn equilibrate(&self, a: &Bsr<Self>, rows: &Rows<Self>, symmetric: bool) -> Result<[Array<i32>; 2]> {
         let (program, n, team) = (self.program(Source::Analysis), a.rows(), Team::for_rows(&a.pattern));
-        let (by_row, by_column) = (self.alloc(n)?, self.zeros(n)?);
+        let (by_row, cols) = (self.alloc(n)?, a.pattern.cols);
+        let mut by_column = self.zeros(if symmetric { n } else { cols })?;
         if symmetric {
             program.run("symmetric_shifts", spans(n), &[&rows.largest, &rows.diagonal, &n, &by_row, &by_column])?;
+            by_column = a.pattern.extended(self, by_column)?;
         } else {
             program.run("column_exponents", team.items(n), &[a, &rows.largest, &team, &by_column])?;
-            program.run("column_shifts", spans(n), &[&by_column, &n])?;
+            by_column = a.pattern.largest_by_column(self, by_column)?;
+            program.run("column_shifts", spans(cols), &[&by_column, &cols])?;
             program.run("row_shifts", n, &[a, &by_column, &by_row])?;
         }
         Ok([by_row, by_column])

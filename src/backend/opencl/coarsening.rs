@@ -37,8 +37,9 @@ impl Coarsening for OpenCl {
             team.items(n),
             &[a, &strength.symmetric, &strength.longest, &team, &weights, &strongest],
         )?;
+        let strongest = pattern.extended(self, strongest)?;
         program.run("keep_strong", n, &[pattern, &weights, &strongest, &threshold, &counts, ABSENT])?;
-        let graph = self.pattern_with(counts, n)?;
+        let graph = self.pattern_with(counts, pattern.cols)?;
         program.run("keep_strong", n, &[pattern, &weights, &strongest, &threshold, &graph.starts, &graph.columns])?;
         Ok(graph)
     }

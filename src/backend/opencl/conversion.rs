@@ -24,13 +24,14 @@ impl Conversion for OpenCl {
     }
 
     fn moved_values(&self, a: &Bsr<Self>, origin: Origin<Self>, to: &Pattern<Self>) -> Result<Array<f64>> {
-        let order = match origin {
-            Origin::Transposed => None,
-            Origin::Permuted(order) => Some(order),
+        let (order, transposed) = match origin {
+            Origin::Same => (None, false),
+            Origin::Transposed => (None, true),
+            Origin::Permuted(order) => (Some(order), false),
         };
         let (team, values) = (Team::for_rows(to), self.alloc(to.entries() * a.shape.area())?);
         let program = self.program(Source::Values).shape(a.shape).inner(a.shape.rows);
-        program.run("moved_values", team.items(to.rows), &[a, &order, to, &team, &values])?;
+        program.run("moved_values", team.items(to.rows), &[a, &order, &transposed, to, &team, &values])?;
         Ok(values)
     }
 
@@ -54,7 +55,7 @@ impl Conversion for OpenCl {
 
     fn pack<T: Real>(&self, a: &Bsr<Self>, layout: &Arc<Layout>) -> Result<Ell<Self, T>> {
         let values = self.alloc(layout.stored() * a.shape.area())?;
-        let args: &[&dyn Arg] = &[a, &(layout.part as u32), &layout.lanes, &layout.slice_starts, &values];
+        let args: &[&dyn Arg] = &[a, &layout.held, &layout.lanes, &layout.slice_starts, &values];
         self.program(Source::Layout).real::<T>().shape(a.shape).run("pack_values", layout.lanes.items(), args)?;
         Ok(Ell { layout: layout.clone(), shape: a.shape, values })
     }

@@ -5,7 +5,7 @@ use ocl::core;
 use super::launch::{Arg, Binder, Team};
 use super::{Array, GROUP, OpenCl, SLICE, Source};
 use crate::Result;
-use crate::backend::{Buffer, Ell, Memory, Part, Pattern, Placement, Real};
+use crate::backend::{Buffer, Ell, Memory, NONE, Part, Pattern, Placement, Real};
 
 /// Up to this many entries the time of a product is that of its launch, and no step is spent on saving bytes.
 const SMALL: usize = 1 << 17;
@@ -46,8 +46,20 @@ impl Arg for Lanes {
     }
 }
 
+/// The entries that a layout holds.
+pub struct Held {
+    part: Part,
+    ghosts_from: u32,
+}
+
+impl Arg for Held {
+    fn bind(&self, to: &mut Binder) -> core::Result<()> {
+        to.all(&[&(self.part as u32), &self.ghosts_from])
+    }
+}
+
 pub struct Layout {
-    pub part: Part,
+    pub held: Held,
     pub lanes: Lanes,
     pub slice_starts: Array<u32>,
     short_slices: Option<Array<u8>>,
@@ -75,6 +87,7 @@ impl<T: Real> Arg for Ell<OpenCl, T> {
 impl OpenCl {
     pub(super) fn build_layout(&self, a: &Pattern<Self>, part: Part, stages: usize) -> Result<Layout> {
         let (program, lanes) = (self.program(Source::Layout), self.assign_lanes(a, part, stages)?);
+        let held = Held { part, ghosts_from: a.ghosts.as_ref().map_or(NONE, |ghosts| ghosts.own() as u32) };
         let mut slice_starts = self.alloc(lanes.items() / SLICE + 1)?;
         // A triangle is solved stage after stage, and each would wait for the padding.
         let widest = a.longest.div_ceil(lanes.team.items(1)).max(1);
@@ -82,20 +95,20 @@ impl OpenCl {
         let width = if is_small && stages == 1 && widest <= SHORT_ROW { widest } else { 0 };
         let mut stored = lanes.items() * widest;
         if width == 0 {
-            program.run("slice_widths", lanes.items(), &[a, &(part as u32), &lanes, &slice_starts])?;
+            program.run("slice_widths", lanes.items(), &[a, &held, &lanes, &slice_starts])?;
             let scanned = self.start_scan(&mut slice_starts)?;
             if !is_small {
-                stored = self.totals(&scanned)?.sum * SLICE;
+                stored = self.scanned(&scanned)?.sum * SLICE;
             }
         }
         let (mut columns, mut short_slices) = (self.alloc(stored)?, None);
-        program.run("pack_columns", lanes.items(), &[a, &(part as u32), &lanes, &width, &slice_starts, &columns])?;
+        program.run("pack_columns", lanes.items(), &[a, &held, &lanes, &width, &slice_starts, &columns])?;
         if a.entries() > SMALL {
             let wide = std::mem::replace(&mut columns, self.alloc(stored)?);
             let marks = short_slices.insert(self.alloc(lanes.items() / SLICE)?);
             program.run("shorten_columns", lanes.items(), &[&slice_starts, &wide, &columns, marks])?;
         }
-        Ok(Layout { part, lanes, slice_starts, short_slices, columns })
+        Ok(Layout { held, lanes, slice_starts, short_slices, columns })
     }
 
     fn assign_lanes(&self, a: &Pattern<Self>, part: Part, stages: usize) -> Result<Lanes> {

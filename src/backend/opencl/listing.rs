@@ -64,6 +64,15 @@ pub fn best(gpu_only: bool) -> Result<&'static OpenClDevice, &'static str> {
     })
 }
 
+impl OpenClDevice {
+    /// The device at place `turn` in the ring of this one and the others of its kind.
+    pub(crate) fn or_peer(&self, turn: usize) -> &'static Self {
+        let is_peer = |other: &&Self| (&other.platform, other.gpu, other.unusable) == (&self.platform, self.gpu, None);
+        let mut ring = devices().iter().filter(is_peer).cycle().skip_while(|other| other.index != self.index);
+        ring.nth(turn).expect("a usable device is its own peer")
+    }
+}
+
 fn describe(platform: Platform, device: ocl::Device) -> Option<OpenClDevice> {
     let text = |what| device.info(what).ok().map(|answer| answer.to_string());
     let Answer::Type(kind) = device.info(Ask::Type).ok()? else { return None };

@@ -44,6 +44,10 @@ impl<T: Element> Buffer for Array<T> {
     fn count(&self) -> usize {
         self.len
     }
+
+    fn shorten(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
 }
 
 impl<T> Drop for Array<T> {

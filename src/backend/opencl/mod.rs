@@ -174,6 +174,10 @@ impl Memory for OpenCl {
         self.0.queues.finish().map_err(|error| self.fault(error))
     }
 
+    fn flush(&self) -> Result<()> {
+        ocl::core::flush(self.0.queues.get(Queue::Kernels)).map_err(|error| self.fault(error))
+    }
+
     fn build_time(&self) -> Duration {
         self.0.programs.build_time()
     }

@@ -1,5 +1,7 @@
 //! Launches `cl/scan.cl`, `cl/patterns.cl` and `cl/product_pattern.cl`.
 
+use std::ops::Range;
+
 use super::launch::{ABSENT, Arg, Team, spans};
 use super::{Array, GROUP, OpenCl, SET_SLOTS, Source};
 use crate::backend::{Buffer, CLUSTER_REACH, Memory, Pattern, Patterns, Shape};
@@ -18,7 +20,7 @@ pub struct Totals {
 impl OpenCl {
     /// Replaces all but the last of `counts` by their starts, and the last by their sum.
     pub(super) fn scan(&self, counts: &mut Array<u32>) -> Result<Totals> {
-        self.totals(&self.start_scan(counts)?)
+        self.scanned(&self.start_scan(counts)?)
     }
 
     /// The same without waiting; the totals stay on the device.
@@ -33,7 +35,7 @@ impl OpenCl {
         Ok(result)
     }
 
-    pub(super) fn totals(&self, scanned: &Array<[u64; 2]>) -> Result<Totals> {
+    pub(super) fn scanned(&self, scanned: &Array<[u64; 2]>) -> Result<Totals> {
         let [sum, largest] = self.download(scanned)?[0];
         Ok(Totals { sum: sum as usize, largest: largest as usize })
     }
@@ -54,6 +56,7 @@ impl OpenCl {
             longest: totals.largest,
             starts,
             columns: self.alloc(totals.sum)?,
+            ghosts: None,
         })
     }
 
@@ -80,8 +83,16 @@ impl Patterns for OpenCl {
         let (program, rows) = (self.program(Source::Patterns).shape(Shape::square(block)), a.rows.div_ceil(block));
         let counts = self.alloc(rows + 1)?;
         program.run("merge_block_rows", rows, &[a, &rows, &counts, ABSENT])?;
-        let to = self.pattern_with(counts, rows)?;
+        let to = self.pattern_with(counts, a.cols.div_ceil(block))?;
         program.run("merge_block_rows", rows, &[a, &rows, &to.starts, &to.columns])?;
+        Ok(to)
+    }
+
+    fn columns_within(&self, a: &Pattern<Self>, Range { start, end }: Range<usize>) -> Result<Pattern<Self>> {
+        let (program, counts) = (self.program(Source::Patterns), self.alloc(a.rows + 1)?);
+        program.run("keep_columns", a.rows, &[a, &start, &end, &counts, ABSENT])?;
+        let to = self.pattern_with(counts, end)?;
+        program.run("keep_columns", a.rows, &[a, &start, &end, &to.starts, &to.columns])?;
         Ok(to)
     }
 

@@ -37,13 +37,13 @@ impl Products for OpenCl {
 
     fn scatter_add<T: Real>(
         &self,
-        alpha: f64,
+        (alpha, diagonal): (f64, Option<&Diagonal<Self, T>>),
         a: &Ell<Self, T>,
         x: &Array<T>,
         targets: &Array<u32>,
         y: &mut Array<T>,
     ) -> Result<()> {
-        self.run_product("scatter_add", a, &[a, x, &alpha, targets, y])
+        self.run_product("scatter_add", a, &[a, x, &alpha, &diagonal.map(|blocks| &blocks.values), targets, y])
     }
 
     fn recur<T: Real>(

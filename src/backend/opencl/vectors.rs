@@ -1,9 +1,11 @@
 //! Launches `cl/vectors.cl`.
 
+use std::ops::Range;
+
 use super::launch::spans;
 use super::{Array, OpenCl, Source};
 use crate::Result;
-use crate::backend::{Buffer, Frame, Memory, Real, Vectors};
+use crate::backend::{Buffer, Element, Frame, Memory, Real, Vectors};
 
 impl Vectors for OpenCl {
     fn convert<S: Real, T: Real>(&self, from: &Array<S>, to: &mut Array<T>) -> Result<()> {
@@ -13,9 +15,16 @@ impl Vectors for OpenCl {
         program.run(name, spans(n), &[from, to, &(n as u64)])
     }
 
-    fn noise<T: Real>(&self, len: usize, seed: u32) -> Result<Array<T>> {
-        let x = self.alloc(len)?;
-        self.program(Source::Vectors).real::<T>().run("fill_noise", spans(len), &[&x, &len, &seed])?;
+    fn gather<T: Element>(&self, from: &Array<T>, indices: &Array<u32>, width: usize) -> Result<Array<T>> {
+        let (to, words) = (self.alloc(indices.count() * width)?, width * size_of::<T>() / 4);
+        let items = indices.count() * words;
+        self.program(Source::Vectors).run("gather", items, &[from, indices, &words, &to, &(items as u64)])?;
+        Ok(to)
+    }
+
+    fn noise<T: Real>(&self, part: Range<usize>, seed: u32) -> Result<Array<T>> {
+        let (x, len) = (self.alloc(part.len())?, part.len());
+        self.program(Source::Vectors).real::<T>().run("fill_noise", spans(len), &[&x, &len, &part.start, &seed])?;
         Ok(x)
     }
 

@@ -48,7 +48,10 @@ pub struct Plot {
 
 /// A section with the plots of a job, for the caller to title and sum up.
 pub fn section(job: &Job, report: &Report, curves: &[&Curve], charts: Vec<Chart>) -> Result<Section> {
-    let plots = vec![convergence::plot(curves, report.tol)?, pattern::plot(&job.matrix, job.options.complex)?];
+    let mut plots = vec![convergence::plot(curves, report.tol)?];
+    if report.ranks == 1 {
+        plots.push(pattern::plot(&job.matrix, job.options.complex)?);
+    }
     Ok(Section { remark: report.message.clone().unwrap_or_default(), plots, charts, ..Section::default() })
 }
 

@@ -17,14 +17,15 @@ pub struct Seen {
     pub zero_index: Option<u64>,
 }
 
-/// Reads the entries with 1 taken off every index, so that an index 0 wraps around. An array gets only values.
-pub fn read(header: &Header, text: &mut Text) -> Result<(Triplets, Seen)> {
+/// Reads the `expected` entries with 1 taken off every index, so that an index 0 wraps around. An array gets only
+/// values.
+pub fn read(header: &Header, text: &mut Text, expected: usize) -> Result<(Triplets, Seen)> {
     // A header that the rest of the file is too short for must not cost any memory.
-    if text.left().is_some_and(|bytes| header.entries > bytes.div_ceil(2)) {
+    if text.left().is_some_and(|bytes| expected > bytes.div_ceil(2)) {
         let found = pieces(text.window()?).into_par_iter().map(|piece| LineCount::of(piece).data).sum();
         return Err(too_few(header, found));
     }
-    let mut triplets = allocate(header).map_err(|fault| fault.or_at(header.size_line))?;
+    let mut triplets = allocate(header, expected).map_err(|fault| fault.or_at(header.size_line))?;
     let (mut free, mut found, mut seen) = (triplets.slots(), 0, Seen::default());
     loop {
         let (first, advance) = (text.line, text.advance);
@@ -36,7 +37,7 @@ pub fn read(header: &Header, text: &mut Text) -> Result<(Triplets, Seen)> {
         let counts: Vec<_> = pieces.par_iter().map(|piece| LineCount::of(piece)).collect();
         let (mut line, mut tasks, mut surplus) = (first, Vec::new(), None);
         for (piece, count) in pieces.into_iter().zip(counts) {
-            let room = header.entries.saturating_sub(found);
+            let room = expected.saturating_sub(found);
             if count.data > room && surplus.is_none() {
                 surplus = (line..).zip(lines(piece)).filter(|(_, line)| holds_data(line)).nth(room);
             }
@@ -59,17 +60,17 @@ pub fn read(header: &Header, text: &mut Text) -> Result<(Triplets, Seen)> {
         let bytes = window.len();
         text.consume(bytes, line - first);
     }
-    if found < header.entries {
+    if found < expected {
         return Err(too_few(header, found));
     }
     Ok((triplets, seen))
 }
 
-fn allocate(header: &Header) -> Result<Triplets> {
+fn allocate(header: &Header, entries: usize) -> Result<Triplets> {
     if header.banner.indices > 0 {
-        return Triplets::zeroed(header.shape, header.entries);
+        return Triplets::zeroed(header.shape, entries);
     }
-    let numbers = header.entries * header.shape.width();
+    let numbers = entries * header.shape.width();
     memory::require(8 * numbers as u64)?;
     Ok(Triplets { shape: header.shape, rows: Vec::new(), cols: Vec::new(), values: memory::zeroed(numbers)? })
 }
@@ -79,7 +80,7 @@ fn promise(header: &Header) -> String {
     format!("the size line declares {}", counted(header.entries, one, many))
 }
 
-fn too_few(header: &Header, found: usize) -> Fault {
+pub fn too_few(header: &Header, found: usize) -> Fault {
     Fault::at(header.size_line, format!("{}, but the file ends after {found}; is it truncated?", promise(header)))
 }
 

@@ -110,7 +110,8 @@ impl Banner {
 }
 
 impl Header {
-    pub fn read(preamble: Preamble, text: &mut Text) -> Result<Self> {
+    /// The entries may be as many as `readers` can hold together.
+    pub fn read(mut preamble: Preamble, text: &mut Text, readers: usize) -> Result<Self> {
         let Some(line) = text.peek_data(|_, _| Ok(()))? else {
             return Err(match text.line - 1 {
                 0 => Fault::new("the file is empty"),
@@ -132,14 +133,17 @@ impl Header {
             }
         };
         let (shape, entries) =
-            sizes.and_then(|sizes| measure(banner, &sizes)).map_err(|fault| fault.or_at(size_line))?;
+            sizes.and_then(|sizes| measure(banner, &sizes, readers)).map_err(|fault| fault.or_at(size_line))?;
+        if banner.numbers == 0 {
+            preamble.notes.push("it holds only a pattern; every entry is taken as 1".into());
+        }
         let inferred = preamble.banner.is_none();
         Ok(Self { banner, inferred, shape, entries, size_line, block: preamble.block, notes: preamble.notes })
     }
 }
 
 /// The shape, and the lines of data, that a size line declares.
-fn measure(banner: Banner, sizes: &[u64]) -> Result<(Shape, usize)> {
+fn measure(banner: Banner, sizes: &[u64], readers: usize) -> Result<(Shape, usize)> {
     let (rows, cols, listed) = match (banner.vector, banner.indices > 0, sizes) {
         (false, true, &[rows, cols, entries]) => (rows, cols, Some(entries)),
         (_, false, &[rows, cols]) => (rows, cols, None),
@@ -156,7 +160,7 @@ fn measure(banner: Banner, sizes: &[u64]) -> Result<(Shape, usize)> {
         return Err(Fault::new(format!("a {} matrix must be square, not {rows} x {cols}", banner.symmetry.name())));
     }
     let entries = listed.unwrap_or(banner.symmetry.stored_before(shape.cols, shape.rows) as u64);
-    shape.require_within_limit(entries)?;
+    shape.require_within_limit(entries.div_ceil(readers as u64))?;
     if entries > 0 && rows.min(cols) == 0 {
         return Err(Fault::new(format!("a {rows} x {cols} matrix cannot have entries")));
     }

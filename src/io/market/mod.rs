@@ -2,6 +2,7 @@
 
 mod entries;
 mod header;
+pub mod share;
 pub mod write;
 
 use rayon::prelude::*;
@@ -14,12 +15,13 @@ use super::stored::{Content, Dense, Document, Sparse};
 use super::symmetry::{self, Symmetry};
 use super::table::Table;
 use super::text::Text;
+use crate::Ranks;
 use header::Header;
 pub use header::Preamble;
 
 /// Reads what follows the preamble.
 pub fn read(preamble: Preamble, text: &mut Text) -> Result<Document> {
-    let mut header = Header::read(preamble, text)?;
+    let mut header = Header::read(preamble, text, 1)?;
     let mut notes = std::mem::take(&mut header.notes);
     let (content, base) = if header.banner.indices == 0 {
         (read_array(&header, text, &mut notes)?, Some(1))
@@ -40,7 +42,7 @@ fn read_array(header: &Header, text: &mut Text, notes: &mut Vec<String>) -> Resu
     let values = if shape.is_vector() && !shape.complex && text.peek_data(|_, _| Ok(()))?.is_some_and(is_run_on) {
         read_run_on_vector(header, text, notes)?
     } else {
-        let (array, seen) = entries::read(header, text)?;
+        let (array, seen) = entries::read(header, text, header.entries)?;
         seen.spellings.conclude(notes)?;
         array.values
     };
@@ -69,12 +71,9 @@ fn read_run_on_vector(header: &Header, text: &mut Text, notes: &mut Vec<String>)
 }
 
 fn read_coordinates(header: &Header, text: &mut Text, notes: &mut Vec<String>) -> Result<(Content, Option<u8>)> {
-    let (mut triplets, seen) = entries::read(header, text)?;
+    let (mut triplets, seen) = entries::read(header, text, header.entries)?;
     seen.spellings.conclude(notes)?;
-    let base = settle_base(header, &mut triplets, seen.zero_index, notes)?;
-    if header.banner.numbers == 0 {
-        notes.push("it holds only a pattern; every entry is taken as 1".into());
-    }
+    let base = settle_base(header, &mut triplets, seen.zero_index, &Ranks::default(), notes)?;
     if header.inferred && header.shape.rows == header.shape.cols {
         let (lower, upper) = symmetry::triangles(&triplets);
         if lower != upper {
@@ -92,6 +91,7 @@ fn settle_base(
     header: &Header,
     triplets: &mut Triplets,
     zero_index: Option<u64>,
+    ranks: &Ranks,
     notes: &mut Vec<String>,
 ) -> Result<Option<u8>> {
     let Triplets { shape, rows, cols, .. } = triplets;
@@ -102,10 +102,10 @@ fn settle_base(
         // A sorted file ends with the last index, which spares the search.
         let (indices, size) = if shape.rows == 1 { (cols, shape.cols) } else { (rows, shape.rows) };
         let proven = indices.last().is_none_or(|&last| last as usize + 1 == size) || reaches(indices, size);
-        return Ok(proven.then_some(1));
+        return Ok(ranks.any(proven).then_some(1));
     };
     for (indices, size) in [(rows, shape.rows), (cols, shape.cols)].into_iter().take(header.banner.indices) {
-        if reaches(indices, size) {
+        if ranks.any(reaches(indices, size)) {
             let cause = format!("an index is 0, but the index {size} occurs too, so the file counts from 1");
             return Err(Fault::at(line, cause));
         }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::Result;
-use crate::backend::{Backend, Bsr, Buf, Builder, Diagonal, Ell, Pattern, Real, Shape, Side, Strength};
+use crate::backend::{Backend, Bsr, Buf, Builder, Diagonal, Ghosts, Pattern, Real, Shape, Side, Split, Strength};
 use crate::precond::Log;
+use crate::{Ranks, Result};
 
 /// The strength threshold on the finest level, and on the others, whose rows are longer.
 const THRESHOLDS: [f32; 2] = [0.25, 0.15];
@@ -22,6 +22,12 @@ pub struct Modes<B: Backend> {
     pub values: Buf<B>,
 }
 
+impl<B: Backend> Modes<B> {
+    pub fn gathered(self, device: &B, ranks: &Ranks) -> Result<Self> {
+        Ok(Self { values: device.adopt(ranks.gather_all(&device.download(&self.values)?)?)?, ..self })
+    }
+}
+
 pub struct Fine<B: Backend> {
     pub a: Bsr<B>,
     pub inverse: Diagonal<B>,
@@ -36,8 +42,8 @@ pub struct Fine<B: Backend> {
 pub struct Coarser<B: Backend, T: Real> {
     pub a: Bsr<B>,
     pub modes: Option<Modes<B>>,
-    pub restrict: Ell<B, T>,
-    pub prolong: Ell<B, T>,
+    pub restrict: Split<B, T>,
+    pub prolong: Split<B, T>,
 }
 
 /// The next level, or nothing where coarsening stalls.
@@ -47,14 +53,17 @@ pub fn coarsen<B: Backend, T: Real>(on: Builder<B>, fine: Fine<B>, log: &mut Log
     let longest = 256.max(16 * a.pattern.mean_length());
     let filtered = a.filtered(on, Strength { threshold, symmetric: fine.symmetric, longest })?;
     log.step(device, "strength")?;
-    let (aggregates, membership) = on.recall(|| {
+    let ranks = a.pattern.ranks();
+    let (aggregates, membership, count) = on.recall(|| {
         let (aggregates, count) = device.aggregate(&filtered)?;
-        let membership = device.pattern_of_map(&aggregates, count)?;
-        Ok((Arc::new(aggregates), Arc::new(membership)))
+        // Every rank keeps a row on every level, if need be an empty one.
+        let cols = count.max(1);
+        let ghosts = ranks.several().then(|| Ghosts::new(ranks.shares(cols), Vec::new()));
+        let membership = device.pattern_of_map(&aggregates, cols)?.with_ghosts(&ghosts);
+        Ok((Arc::new(aggregates), Arc::new(membership), ranks.total(count)))
     })?;
-    let count = membership.cols;
     let edge = fine.modes.as_ref().map_or(a.shape.rows, |modes| modes.count);
-    if count == 0 || count as f64 > LEAST_PROGRESS * a.pattern.rows as f64 {
+    if count == 0 || count as f64 > LEAST_PROGRESS * ranks.total(a.pattern.rows) as f64 {
         return Ok(None);
     }
     let (tentative, modes) = tentative(device, membership, a.shape.rows, fine.modes.as_ref())?;
@@ -101,7 +110,8 @@ fn smoothed_transfers<B: Backend>(
 ) -> Result<Transfers<B>> {
     let device = on.device;
     let omega = DAMPING[usize::from(fine.symmetric && !fine.finest)] * fine.slack;
-    let inverse = device.bounded_inverse(&filtered, &fine.inverse)?;
+    let Diagonal { edge, values } = device.bounded_inverse(&filtered, &fine.inverse)?;
+    let inverse = Diagonal { edge, values: filtered.pattern.extended(device, values)? };
     let step = |side| -> Result<_> {
         Ok(Bsr::new(filtered.pattern.clone(), filtered.shape, device.jacobi_values(&filtered, &inverse, omega, side)?))
     };
@@ -125,12 +135,12 @@ impl<B: Backend> Galerkin<'_, B> {
         // R does not read the rows outside the aggregates, and those may be dense.
         let Some(ap) = self.a.times_within(self.on, &p, Some(self.aggregates), limit)? else { return Ok(None) };
         log.step(device, "Galerkin product")?;
-        let prolong = p.packed(self.on)?;
+        let prolong = p.split(self.on)?;
         drop(p);
         log.step(device, "level layouts")?;
         let Some(a) = r.times_within(self.on, &ap, None, limit / 2)? else { return Ok(None) };
         drop(ap);
         log.step(device, "Galerkin product")?;
-        Ok(Some(Coarser { a, modes: None, restrict: r.packed(self.on)?, prolong }))
+        Ok(Some(Coarser { a, modes: None, restrict: r.split(self.on)?, prolong }))
     }
 }

@@ -10,18 +10,24 @@ pub use coarsen::Modes;
 
 use self::coarsen::{Coarser, Fine};
 pub use self::smoother::Smoother;
+use super::gathered::Gathered;
 use super::jacobi::inverse_diagonal;
-use super::{Level as Size, Log};
+use super::{Boxed, Level as Size, Log};
 use crate::Result;
-use crate::backend::{Backend, Bsr, Buf, Builder, Ell, Real};
+use crate::backend::{Backend, Bsr, Buf, Builder, Real, Split};
 use crate::krylov::Preconditioner;
 
 /// A level of at most this many rows is inverted, on the host. The time for that grows with the cube.
 const DENSE_ROWS: usize = 160;
+/// Every rank gets the whole of a level of at most this many rows; and of a coarse one on a GPU, where an exchange
+/// costs as much as several launches.
+const GATHERED_ROWS: [usize; 2] = [2048, 32_768];
+/// The same where a rank would have fewer rows than this, since aggregates end at its boundary.
+const LEAST_SHARE: usize = 128;
 
 struct Transfer<B: Backend, T: Real> {
-    restrict: Ell<B, T>,
-    prolong: Ell<B, T>,
+    restrict: Split<B, T>,
+    prolong: Split<B, T>,
     coarse_b: Buf<B, T>,
     coarse_x: Buf<B, T>,
 }
@@ -35,8 +41,8 @@ struct Level<B: Backend, T: Real> {
 
 pub struct Amg<B: Backend, T: Real> {
     levels: Vec<Level<B, T>>,
-    /// The inverse of the level after those.
-    bottom: Option<Ell<B, T>>,
+    /// What solves the level after those.
+    bottom: Option<Boxed<B, T>>,
 }
 
 impl<B: Backend, T: Real> Amg<B, T> {
@@ -46,23 +52,37 @@ impl<B: Backend, T: Real> Amg<B, T> {
         a: &Bsr<B>,
         layout: &Arc<B::Layout>,
         symmetric: bool,
+        modes: Option<Modes<B>>,
+        log: &mut Log,
+    ) -> Result<Self> {
+        Self::from_level(on, a.clone(), (Some(layout), true), symmetric, modes, log)
+    }
+
+    fn from_level(
+        on: Builder<B>,
+        mut a: Bsr<B>,
+        (mut layout, mut finest): (Option<&Arc<B::Layout>>, bool),
+        symmetric: bool,
         mut modes: Option<Modes<B>>,
         log: &mut Log,
     ) -> Result<Self> {
-        let (device, mut a, mut levels) = (on.device, a.clone(), Vec::new());
+        let (device, ranks, mut levels) = (on.device, a.pattern.ranks(), Vec::new());
         loop {
-            log.levels.push(Size {
-                rows: a.rows(),
-                entries: a.pattern.entries() * a.shape.area(),
-                block: a.shape.rows,
-            });
-            if a.rows() <= DENSE_ROWS {
-                let bottom = Some(dense::inverse(device, &a)?);
-                log.step(device, "coarsest level")?;
-                return Ok(Self { levels, bottom });
+            let (rows, entries) = (ranks.total(a.rows()), ranks.total(a.pattern.entries() * a.shape.area()));
+            let gathered_rows = GATHERED_ROWS[usize::from(B::QUEUED && !finest)];
+            if ranks.several() && rows <= gathered_rows.max(LEAST_SHARE * ranks.count()) {
+                let modes = modes.map(|modes| modes.gathered(device, &ranks)).transpose()?;
+                let whole = Self::from_level(on, a.gathered(device)?, (None, finest), symmetric, modes, log)?;
+                let bottom = Gathered::new(device, Box::new(whole), &ranks, a.rows())?;
+                return Ok(Self { levels, bottom: Some(Box::new(bottom)) });
             }
-            let finest = levels.is_empty();
-            let packed = if finest { device.pack(&a, layout)? } else { a.packed(on)? };
+            log.levels.push(Size { rows, entries, block: a.shape.rows });
+            if rows <= DENSE_ROWS {
+                let bottom = dense::inverse(device, &a)?;
+                log.step(device, "coarsest level")?;
+                return Ok(Self { levels, bottom: Some(Box::new(bottom)) });
+            }
+            let packed = layout.take().map_or_else(|| a.split(on), |layout| a.split_in(device, layout))?;
             let inverse = inverse_diagonal(device, &a, false)?;
             log.step(device, "level layouts")?;
             let smoother = Smoother::new(device, &a, packed, &inverse, finest)?;
@@ -77,7 +97,7 @@ impl<B: Backend, T: Real> Amg<B, T> {
             };
             let (coarse_b, coarse_x) = (device.alloc(coarse.rows())?, device.alloc(coarse.rows())?);
             levels.push(Level { smoother, x, transfer: Some(Transfer { restrict, prolong, coarse_b, coarse_x }) });
-            (a, modes) = (coarse, coarse_modes);
+            (a, modes, finest) = (coarse, coarse_modes, false);
         }
     }
 }
@@ -86,21 +106,21 @@ impl<B: Backend, T: Real> Amg<B, T> {
 fn cycle<B: Backend, T: Real>(
     device: &B,
     levels: &mut [Level<B, T>],
-    bottom: Option<&Ell<B, T>>,
+    bottom: Option<&mut Boxed<B, T>>,
     b: &Buf<B, T>,
     out: &mut Buf<B, T>,
 ) -> Result<()> {
     let Some((Level { smoother, x, transfer }, coarser)) = levels.split_first_mut() else {
-        return device.multiply(bottom.expect("a level with a transfer has another below it"), b, out);
+        return bottom.expect("a level with a transfer has another below it").apply(device, b, out);
     };
     if let Some(Transfer { restrict, prolong, coarse_b, coarse_x }) = transfer {
-        device.defect(&smoother.a, x, b, out)?;
+        smoother.a.defect(device, x, b, out)?;
         match coarser.first_mut() {
             Some(next) => next.smoother.start_on_restricted(device, restrict, out, coarse_b, &mut next.x)?,
-            None => device.multiply(restrict, out, coarse_b)?,
+            None => restrict.multiply(device, out, coarse_b)?,
         }
         cycle(device, coarser, bottom, coarse_b, coarse_x)?;
-        device.multiply_add(1.0, prolong, coarse_x, x)?;
+        prolong.multiply_add(device, coarse_x, x)?;
     }
     smoother.sweep(device, b, x, out)
 }
@@ -110,6 +130,6 @@ impl<B: Backend, T: Real> Preconditioner<B, T> for Amg<B, T> {
         if let Some(finest) = self.levels.first_mut() {
             finest.smoother.start(device, r, &mut finest.x)?;
         }
-        cycle(device, &mut self.levels, self.bottom.as_ref(), r, z)
+        cycle(device, &mut self.levels, self.bottom.as_mut(), r, z)
     }
 }

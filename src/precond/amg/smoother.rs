@@ -4,7 +4,8 @@
 //! power steps miss a mode that lives in a handful of rows, and one such mode ruins the cycle.
 
 use crate::Result;
-use crate::backend::{Backend, Bsr, Buf, Diagonal, Ell, Jacobi, Real};
+use crate::backend::{Backend, Bsr, Buf, Diagonal, Jacobi, Real, Split};
+use crate::distributed::Shares;
 
 /// The damping on the finest level and on the others, where the bounds are less tight. At 2 it would diverge.
 const DAMPING: [f64; 2] = [1.7, 1.9];
@@ -14,7 +15,7 @@ const POWER_STEPS: usize = 10;
 const MARGIN: f64 = 1.3;
 
 pub struct Smoother<B: Backend, T: Real> {
-    pub a: Ell<B, T>,
+    pub a: Split<B, T>,
     /// D⁻¹ over the bounds.
     pub inverse: Diagonal<B, T>,
     omega: f64,
@@ -24,35 +25,43 @@ pub struct Smoother<B: Backend, T: Real> {
 
 impl<B: Backend, T: Real> Smoother<B, T> {
     /// `packed` is `a`, and `inverse` its inverted block diagonal.
-    pub fn new(device: &B, a: &Bsr<B>, packed: Ell<B, T>, inverse: &Diagonal<B>, finest: bool) -> Result<Self> {
+    pub fn new(device: &B, a: &Bsr<B>, packed: Split<B, T>, inverse: &Diagonal<B>, finest: bool) -> Result<Self> {
         let mut smoother = Self::bounded(device, a, packed, inverse)?;
         if a.shape.rows > 1 {
-            smoother.measure_slack(device, a.rows())?;
+            smoother.measure_slack(device, a)?;
         }
         smoother.omega = DAMPING[usize::from(!finest)] * smoother.slack;
         Ok(smoother)
     }
 
     /// With no damping but the bounds.
-    pub fn bounded(device: &B, a: &Bsr<B>, packed: Ell<B, T>, inverse: &Diagonal<B>) -> Result<Self> {
+    pub fn bounded(device: &B, a: &Bsr<B>, packed: Split<B, T>, inverse: &Diagonal<B>) -> Result<Self> {
         Ok(Self { a: packed, inverse: device.bounded_inverse(a, inverse)?.narrowed(device)?, omega: 1.0, slack: 1.0 })
     }
 
-    pub fn measure_slack(&mut self, device: &B, rows: usize) -> Result<()> {
-        self.slack = (1.0 / (MARGIN * self.radius(device, rows)?)).max(1.0);
+    pub fn measure_slack(&mut self, device: &B, a: &Bsr<B>) -> Result<()> {
+        self.slack = (1.0 / (MARGIN * self.radius(device, a.pattern.ranks().shares(a.rows()))?)).max(1.0);
         Ok(())
     }
 
     /// An estimate from below of the spectral radius ρ of the bounded D⁻¹A.
-    fn radius(&self, device: &B, rows: usize) -> Result<f64> {
+    fn radius(&self, device: &B, rows: Shares) -> Result<f64> {
         // A sweep on Ax = 0 with this damping multiplies by a matrix whose largest eigenvalue is 1 − 16ρ.
         const OVERDAMPED: f64 = 16.0;
-        let (zero, mut x, mut y) = (device.zeros(rows)?, device.noise(rows, 0)?, device.alloc(rows)?);
+        let own = rows.own();
+        let (zero, mut y, mut x) = (device.zeros(own.len())?, device.alloc(own.len())?, device.noise(own, 0)?);
         for _ in 0..POWER_STEPS {
-            device.relax(&self.a, Jacobi { inverse: &self.inverse, omega: OVERDAMPED, b: &zero }, &x, &mut y)?;
+            self.a.recur(
+                device,
+                Jacobi { inverse: &self.inverse, omega: OVERDAMPED, b: &zero },
+                [1.0, 0.0],
+                &x,
+                &mut y,
+            )?;
             std::mem::swap(&mut x, &mut y);
         }
-        Ok(((device.square_sum(&x)? / device.square_sum(&y)?).sqrt() + 1.0) / OVERDAMPED)
+        let [last, before] = rows.ranks.sums([device.square_sum(&x)?, device.square_sum(&y)?]);
+        Ok(((last / before).sqrt() + 1.0) / OVERDAMPED)
     }
 
     /// The first sweep, from x = 0.
@@ -64,15 +73,15 @@ impl<B: Backend, T: Real> Smoother<B, T> {
     pub fn start_on_restricted(
         &self,
         device: &B,
-        restrict: &Ell<B, T>,
+        restrict: &Split<B, T>,
         r: &Buf<B, T>,
         b: &mut Buf<B, T>,
         x: &mut Buf<B, T>,
     ) -> Result<()> {
-        device.restrict(restrict, r, (&self.inverse, self.omega), b, x)
+        restrict.restrict(device, r, (&self.inverse, self.omega), b, x)
     }
 
     pub fn sweep(&self, device: &B, b: &Buf<B, T>, x: &Buf<B, T>, next: &mut Buf<B, T>) -> Result<()> {
-        device.relax(&self.a, Jacobi { inverse: &self.inverse, omega: self.omega, b }, x, next)
+        self.a.recur(device, Jacobi { inverse: &self.inverse, omega: self.omega, b }, [1.0, 0.0], x, next)
     }
 }

@@ -38,7 +38,7 @@ pub fn survey(bench: &mut Bench, case: &Case) -> Result<()> {
         let found = both!(bench, device => {
             let (a, rows) = (Bsr::upload(device, matrix)?, rows_on(device, &rows)?);
             let [by_row, by_column] = device.equilibrate(&a, &rows, symmetric)?;
-            (device.is_symmetric(&a, &rows)?, device.download(&by_row)?, device.download(&by_column)?)
+            (device.is_symmetric(&a, &rows.diagonal)?, device.download(&by_row)?, device.download(&by_column)?)
         });
         bench.equal("is_symmetric", &found.map(|found| [found.0]));
         bench.equal("equilibrate", &found.map(|found| found.1.clone()));

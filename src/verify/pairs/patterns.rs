@@ -24,6 +24,10 @@ pub fn patterns(bench: &mut Bench, case: &Case) -> Result<()> {
         device.pattern_of_map(&device.upload(&map)?, a.rows.div_ceil(3))?.transfer(device, &Cpu)?
     });
     bench.patterns("pattern_of_map", &mapped);
+    let kept = both!(bench, device => {
+        device.columns_within(&a.transfer(&Cpu, device)?, a.cols / 3..a.cols - a.cols / 4)?.transfer(device, &Cpu)?
+    });
+    bench.patterns("columns_within", &kept);
     bench.equal("clusters", &both!(bench, device => device.download(&device.clusters(&a.transfer(&Cpu, device)?)?)?));
     Ok(())
 }
@@ -51,6 +55,12 @@ pub fn values(bench: &mut Bench, case: &Case) -> Result<()> {
         device.download(&device.moved_values(&a, Origin::Permuted(&order), &to.transfer(&Cpu, device)?)?)?
     });
     bench.entries("moved_values, permuted", (&to, a.shape.area()), &moved, |_, _| 0.0);
+
+    let to = Cpu.columns_within(pattern, 0..pattern.cols / 2)?;
+    let kept = both!(bench, device => {
+        device.download(&device.moved_values(&a.transfer(&Cpu, device)?, Origin::Same, &to.transfer(&Cpu, device)?)?)?
+    });
+    bench.entries("moved_values, a part", (&to, a.shape.area()), &kept, |_, _| 0.0);
 
     let diagonal = Cpu.pattern_of_map(
         &(0..pattern.rows as u32).map(|row| if row % 3 == 0 { row } else { NONE }).collect(),

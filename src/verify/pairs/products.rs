@@ -54,7 +54,7 @@ fn in_precision<T: Real>(bench: &mut Bench, case: &Case) -> Result<()> {
         let operands = Operands::<T>::new(&a, Part::All)?;
         operands.defect(bench, &named::<T>("defect, rectangular blocks"))?;
         operands.restrict(bench, &named::<T>("restrict, rectangular blocks"))?;
-        operands.scatter_add(bench, &named::<T>("scatter_add, as wells"))?;
+        operands.scatter_add(bench, &named::<T>("scatter_add, as wells and ghosts"))?;
     }
     Ok(())
 }
@@ -198,12 +198,22 @@ impl<'a, T: Real> Operands<'a, T> {
         let (targets, edge) = (shuffled(self.a.pattern.rows, 1), self.a.shape.rows);
         let (mut scattered, place) = (self.b.clone(), |i: usize| targets[i / edge] as usize * edge + i % edge);
         self.b.iter().enumerate().for_each(|(i, &b)| scattered[place(i)] = b);
-        let y = both!(bench, device => {
-            let (mut y, targets) = (device.upload(&scattered)?, device.upload(&targets)?);
-            device.scatter_add(ALPHA, &self.packed(device)?, &device.upload(&self.x)?, &targets, &mut y)?;
-            device.download(&y)?
-        });
-        self.judge(bench, kernel, &y.map(|y| (0..y.len()).map(|i| y[place(i)]).collect()), &self.reference(1.0, ALPHA))
+        let blocks = self.inverse(&Cpu)?.values;
+        let mut at_targets = blocks.clone();
+        (0..blocks.len()).for_each(|e| at_targets[place(e / edge) * edge + e % edge] = blocks[e]);
+        let damped = self.damped(|i| self.b[i].into(), &self.reference(0.0, 1.0))?;
+        for (alpha, blocks, reference) in [(ALPHA, None, self.reference(1.0, ALPHA)), (OMEGA, Some(at_targets), damped)]
+        {
+            let y = both!(bench, device => {
+                let (mut y, targets) = (device.upload(&scattered)?, device.upload(&targets)?);
+                let diagonal = blocks.as_ref().map(|blocks| device.upload(blocks).map(|values| Diagonal { edge, values }));
+                let (diagonal, x) = (diagonal.transpose()?, device.upload(&self.x)?);
+                device.scatter_add((alpha, diagonal.as_ref()), &self.packed(device)?, &x, &targets, &mut y)?;
+                device.download(&y)?
+            });
+            self.judge(bench, kernel, &y.map(|y| (0..y.len()).map(|i| y[place(i)]).collect()), &reference)?;
+        }
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::backend::cpu::Cpu;
 use crate::backend::{
-    Backend, Bsr, Memory, ORTHOGONAL, Preconditioned, Products, Recurrences, Scalars, Stabilised, State, Step,
+    Backend, Bsr, Memory, ORTHOGONAL, Part, Preconditioned, Products, Recurrences, Scalars, Stabilised, State, Step,
 };
 use crate::verify::bench::{Bench, Both, Value, both, rounding, widened};
 use crate::verify::case::{Case, poisoned, random};
@@ -22,6 +22,7 @@ pub fn state<B: Backend>(device: &B, r: &[f64], scalars: Scalars) -> Result<Stat
         weights: device.upload(&packed)?,
         scalars: device.upload(&[scalars])?,
         sums: Default::default(),
+        ranks: Default::default(),
     })
 }
 
@@ -215,7 +216,7 @@ pub fn steps(bench: &mut Bench) -> Result<()> {
             let found = both!(bench, device => {
                 let mut state = full_step(device, [&v, &zero, &zero, &zero, &w], COEFFICIENTS)?;
                 if !matches!(step, Check | CheckConjugate | CheckShadow) {
-                    let (eye, mut y) = (eye.transfer(&Cpu, device)?.packed(device)?, device.alloc(2)?);
+                    let (eye, mut y) = (eye.transfer(&Cpu, device)?.packed(device, Part::All)?, device.alloc(2)?);
                     device.multiply_dots(&eye, &device.upload(&v)?, &mut y, Some(&device.upload(&w)?), &mut state.sums)?;
                 }
                 let mut all = Vec::new();

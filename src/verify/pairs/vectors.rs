@@ -41,7 +41,11 @@ fn in_precision<T: Real>(bench: &mut Bench, n: usize) -> Result<()> {
         device.download(&back)?
     });
     bench.equal(&named::<T>("convert"), &converted);
-    bench.equal(&named::<T>("noise"), &both!(bench, device => device.download(&device.noise::<T>(n, 7)?)?));
+    bench.equal(&named::<T>("noise"), &both!(bench, device => device.download(&device.noise::<T>(3..n + 3, 7)?)?));
+    let gathered = both!(bench, device => {
+        device.download(&device.gather(&device.upload(&narrow)?, &device.upload(&shuffled(n / 3, 1))?, 3)?)?
+    });
+    bench.equal(&named::<T>("gather"), &gathered);
     let sums = both!(bench, device => [device.square_sum(&device.upload(&narrow)?)?]);
     bench.close(&named::<T>("square_sum"), &sums, |_| rounding::<f64>(n, sums.cpu[0]));
     Ok(())

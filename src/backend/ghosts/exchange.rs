@@ -1,0 +1,126 @@
+//! Brings a rank the rows of its neighbours that a set-up step needs, so that the kernels of one device can do it.
+
+use std::sync::Arc;
+
+use super::{Ghosts, Halo, HostRows, joined};
+use crate::Result;
+use crate::backend::cpu::Cpu;
+use crate::backend::{Backend, Bsr, Origin, Pattern, Shape};
+use crate::distributed::Shares;
+use crate::matrix::{Csr, inverse_order};
+
+/// The entries in ghost columns, for the rows that have any.
+pub(super) struct Boundary {
+    pub rows: Vec<u32>,
+    pub entries: Bsr<Cpu>,
+}
+
+impl<B: Backend> Bsr<B> {
+    /// Host rows on a device. `columns` says which rank owns which, and ghosts come in whole blocks of `edge`.
+    pub fn shared(device: &B, matrix: &Csr, columns: &Shares, edge: usize) -> Result<Self> {
+        if !columns.ranks.several() {
+            return Self::upload(device, matrix);
+        }
+        let ghosts = Ghosts::reached_by(columns.clone(), matrix.indices().iter().copied(), edge);
+        let rows = HostRows::from(matrix).renumbered(ghosts.cols(), ghosts.to_local())?;
+        rows.moved_to(device, Some(ghosts))
+    }
+
+    /// The rows on the host, with global columns.
+    pub fn with_global_columns(&self, device: &B) -> Result<Bsr<Cpu>> {
+        let rows = self.transfer(device, &Cpu)?;
+        let Some(ghosts) = &self.pattern.ghosts else { return Ok(rows) };
+        rows.host_rows().renumbered(ghosts.shares.total(), ghosts.to_global())
+    }
+
+    /// The whole matrix, on every rank.
+    pub fn gathered(&self, device: &B) -> Result<Self> {
+        self.with_global_columns(device)?.host_rows().gathered(&self.pattern.ranks())?.moved_to(device, None)
+    }
+
+    /// The matrix without its ghost columns, as one that is not shared.
+    pub fn own_part(&self, device: &B) -> Result<Self> {
+        self.pattern.ghosts.as_ref().map_or(Ok(self.clone()), |ghosts| self.columns_within(device, 0..ghosts.own()))
+    }
+
+    fn columns_within(&self, device: &B, columns: std::ops::Range<usize>) -> Result<Self> {
+        let pattern = device.columns_within(&self.pattern, columns)?;
+        let values = device.moved_values(self, Origin::Same, &pattern)?;
+        Ok(Self::new(pattern, self.shape, values))
+    }
+
+    pub(super) fn boundary(&self, device: &B) -> Result<Boundary> {
+        let all = self.columns_within(device, self.pattern.own_cols()..self.pattern.cols)?.transfer(device, &Cpu)?;
+        let rows = all.pattern.filled_rows();
+        Ok(Boundary { entries: all.host_rows().reordered(&rows)?, rows })
+    }
+
+    /// The same rows, and below them those that stand for the ghost columns of `left`: the right side of a product.
+    pub(in crate::backend) fn with_rows_for(&self, device: &B, left: &Ghosts) -> Result<Self> {
+        let (Halo { route, wanted }, Some(ghosts)) = (left.halo()?, &self.pattern.ghosts) else {
+            unreachable!("both sides of a product are shared, or neither");
+        };
+        let choice = device.pattern_of_map(&device.upload(wanted)?, self.pattern.rows)?;
+        let (edge, identities) = (self.shape.rows, device.identity_blocks(wanted.len(), self.shape.rows)?);
+        let chosen = Self::new(choice, Shape::square(edge), identities).times(device, self)?;
+        let arrived = chosen.with_global_columns(device)?.host_rows().carried(route)?;
+
+        let ghosts = ghosts.widened(arrived.pattern.columns.iter().copied(), 1);
+        let arrivals = inverse_order(&left.sorted.iter().map(|ghost| ghost.1).collect::<Vec<_>>());
+        let rows = (arrivals.len(), |ghost: usize| arrivals[ghost] as usize);
+        let below = arrived.host_rows().rearranged(rows, (ghosts.cols(), ghosts.to_local()))?;
+        self.stacked(device, &below, self.pattern.rows + arrivals.len(), ghosts)
+    }
+
+    /// The entries that other ranks have in the own columns, as a row for each ghost of a numbering of the rows, which
+    /// is `known` with whatever else that takes.
+    fn foreign_entries(&self, device: &B, known: &Ghosts) -> Result<(Bsr<Cpu>, Arc<Ghosts>)> {
+        let ghosts = self.pattern.ghosts.as_ref().expect("only a shared matrix has any");
+        let (Halo { route, wanted }, Boundary { rows, entries }) = (ghosts.halo()?, self.boundary(device)?);
+        let (by_column, first) = (entries.transposed(&Cpu)?, known.shares.own().start as u32);
+        let sent = by_column.host_rows().rearranged(
+            (ghosts.ids.len(), |at| ghosts.own() + ghosts.sorted[at].1 as usize),
+            (known.shares.total(), |row| first + rows[row as usize]),
+        )?;
+        let arrived = sent.host_rows().carried(&route.reversed())?;
+
+        let known = known.widened(arrived.pattern.columns.iter().copied(), 1);
+        let place = |id| known.place(id).expect("they were widened by these");
+        let by_row = arrived.host_rows().renumbered(known.ids.len(), place)?.transposed(&Cpu)?;
+        Ok((by_row.host_rows().renumbered(ghosts.own(), |item| wanted[item as usize])?, known))
+    }
+
+    /// A square matrix in which a kernel finds the mirror image of every entry: it has uncounted rows for its ghosts.
+    pub fn with_mirrors(&self, device: &B) -> Result<Self> {
+        let Some(ghosts) = &self.pattern.ghosts else { return Ok(self.clone()) };
+        self.stacked(device, &self.foreign_entries(device, ghosts)?.0, self.pattern.rows, ghosts.clone())
+    }
+
+    /// The matrix whose transpose begins with this rank's rows of the transpose, and the ghosts of those.
+    pub(in crate::backend) fn with_whole_columns(
+        &self,
+        device: &B,
+        ghosts: &Arc<Ghosts>,
+    ) -> Result<(Self, Arc<Ghosts>)> {
+        let own_rows = Ghosts::new(ghosts.ranks().shares(self.pattern.rows), Vec::new());
+        let (below, rows) = self.foreign_entries(device, &own_rows)?;
+        Ok((self.stacked(device, &below, rows.cols(), ghosts.clone())?, rows))
+    }
+
+    fn stacked(&self, device: &B, below: &Bsr<Cpu>, rows: usize, ghosts: Arc<Ghosts>) -> Result<Self> {
+        let (top, entries) = (&*self.pattern, self.pattern.entries());
+        if entries + below.pattern.entries() > crate::matrix::MAX_ENTRIES {
+            return Err(crate::Error::too_many_blocks());
+        }
+        let starts: Vec<u32> = below.pattern.starts.iter().map(|start| entries as u32 + start).collect();
+        let pattern = Pattern {
+            rows,
+            cols: ghosts.cols(),
+            longest: top.longest.max(below.pattern.longest),
+            starts: joined(device, &top.starts, top.rows, &starts)?,
+            columns: joined(device, &top.columns, entries, &below.pattern.columns)?,
+            ghosts: Some(ghosts),
+        };
+        Ok(Self::new(pattern, self.shape, joined(device, &self.values, entries * self.shape.area(), &below.values)?))
+    }
+}
