@@ -26,3 +26,10 @@ need_python() {
     export PATH=$venv/bin:$PATH
     python3 -m pip install --quiet "$@"
 }
+
+need_mpi() {
+    local clang
+    clang=$(find /usr/lib /usr/lib64 -maxdepth 3 -name libclang.so 2>/dev/null || true)
+    { command -v mpicc && command -v mpirun && [ -n "$clang" ]; } >/dev/null ||
+        apt_install "Open MPI and libclang" libopenmpi-dev openmpi-bin libclang-dev
+}

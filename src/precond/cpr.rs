@@ -1,7 +1,7 @@
 //! Constrained pressure residual: one multigrid cycle on the pressure equation, then ILU0 on what that leaves.
 
 use super::amg::Amg;
-use super::triangular::Triangular;
+use super::gathered::{self, Gathered};
 use super::wells::Coupling;
 use super::{Boxed, Input, Log, Ordering, ilu0, narrowed};
 use crate::Result;
@@ -16,7 +16,7 @@ pub struct Cpr<B: Backend, T: Real> {
     /// The same of the wells' term.
     wells: Option<Coupling<B, T>>,
     amg: Boxed<B, T>,
-    ilu: Triangular<B, T>,
+    ilu: Boxed<B, T>,
     pressure_residual: Buf<B, T>,
     pressure: Buf<B, T>,
     rest: Buf<B, T>,
@@ -41,11 +41,16 @@ impl<B: Backend, T: Real> Cpr<B, T> {
             };
             Ok((narrowed(device, &weights)?, columns, amg))
         };
-        let own = a.own_part(device)?;
-        let (order, (weights, columns, amg)) = ilu0::order_during(on, &own, ordering, multigrid)?;
-        let corrected = wells.map(|wells| wells.with_diagonal(device, &own)).transpose()?;
+        let (corrected, whole) =
+            (wells.map(|wells| wells.with_diagonal(device, a)).transpose()?, gathered::suits(a, false));
+        let smoothed = corrected.as_ref().unwrap_or(a);
+        let smoothed = if whole { smoothed.gathered(device)? } else { smoothed.own_part(device)? };
+        let (order, (weights, columns, amg)) = ilu0::order_during(on, &smoothed, ordering, multigrid)?;
         let wells = wells.map(|wells| wells.coupling(device, Some(unknown))).transpose()?;
-        let (ilu, cells) = (ilu0::build(on, corrected.as_ref().unwrap_or(&own), &order, log)?, a.pattern.rows);
+        let (mut ilu, cells): (Boxed<B, T>, _) = (Box::new(ilu0::build(on, &smoothed, &order, log)?), a.pattern.rows);
+        if whole {
+            ilu = Box::new(Gathered::new(device, ilu, &a.pattern.ranks(), a.rows())?);
+        }
         let (pressure_residual, pressure, rest) = (device.alloc(cells)?, device.alloc(cells)?, device.alloc(a.rows())?);
         Ok(Self { unknown, weights, columns, wells, amg, ilu, pressure_residual, pressure, rest })
     }

@@ -10,7 +10,7 @@ use crate::distributed::Shares;
 use crate::matrix::{Csr, inverse_order};
 
 /// The entries in ghost columns, for the rows that have any.
-pub(super) struct Boundary {
+pub struct Boundary {
     pub rows: Vec<u32>,
     pub entries: Bsr<Cpu>,
 }
@@ -49,7 +49,7 @@ impl<B: Backend> Bsr<B> {
         Ok(Self::new(pattern, self.shape, values))
     }
 
-    pub(super) fn boundary(&self, device: &B) -> Result<Boundary> {
+    pub fn boundary(&self, device: &B) -> Result<Boundary> {
         let all = self.columns_within(device, self.pattern.own_cols()..self.pattern.cols)?.transfer(device, &Cpu)?;
         let rows = all.pattern.filled_rows();
         Ok(Boundary { entries: all.host_rows().reordered(&rows)?, rows })

@@ -9,6 +9,7 @@ mod split;
 
 use std::sync::{Arc, OnceLock};
 
+pub use exchange::Boundary;
 pub use rows::HostRows;
 pub use split::Split;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Backend, Bsr, Buf, Builder, Diagonal, Ghosts, Pattern, Real, Shape, Side, Split, Strength};
+use crate::backend::{Backend, Bsr, Buf, Builder, Diagonal, Pattern, Real, Shape, Side, Split, Strength};
 use crate::precond::Log;
 use crate::{Ranks, Result};
 
@@ -54,16 +54,15 @@ pub fn coarsen<B: Backend, T: Real>(on: Builder<B>, fine: Fine<B>, log: &mut Log
     let filtered = a.filtered(on, Strength { threshold, symmetric: fine.symmetric, longest })?;
     log.step(device, "strength")?;
     let ranks = a.pattern.ranks();
-    let (aggregates, membership, count) = on.recall(|| {
+    let (aggregates, membership) = on.recall(|| {
         let (aggregates, count) = device.aggregate(&filtered)?;
-        // Every rank keeps a row on every level, if need be an empty one.
-        let cols = count.max(1);
-        let ghosts = ranks.several().then(|| Ghosts::new(ranks.shares(cols), Vec::new()));
-        let membership = device.pattern_of_map(&aggregates, cols)?.with_ghosts(&ghosts);
-        Ok((Arc::new(aggregates), Arc::new(membership), ranks.total(count)))
+        // The modes of an aggregate are made orthogonal on one device.
+        let membership = super::across::membership(device, &filtered, (&aggregates, count), fine.modes.is_none())?;
+        Ok((Arc::new(aggregates), Arc::new(membership)))
     })?;
+    let (count, members) = (ranks.total(membership.own_cols()), ranks.total(membership.entries()));
     let edge = fine.modes.as_ref().map_or(a.shape.rows, |modes| modes.count);
-    if count == 0 || count as f64 > LEAST_PROGRESS * ranks.total(a.pattern.rows) as f64 {
+    if members == 0 || count as f64 > LEAST_PROGRESS * ranks.total(a.pattern.rows) as f64 {
         return Ok(None);
     }
     let (tentative, modes) = tentative(device, membership, a.shape.rows, fine.modes.as_ref())?;

@@ -1,5 +1,6 @@
 //! Smoothed-aggregation multigrid: the hierarchy and its V-cycle.
 
+mod across;
 pub mod coarsen;
 pub mod dense;
 mod smoother;
@@ -10,7 +11,7 @@ pub use coarsen::Modes;
 
 use self::coarsen::{Coarser, Fine};
 pub use self::smoother::Smoother;
-use super::gathered::Gathered;
+use super::gathered::{self, Gathered};
 use super::jacobi::inverse_diagonal;
 use super::{Boxed, Level as Size, Log};
 use crate::Result;
@@ -19,11 +20,6 @@ use crate::krylov::Preconditioner;
 
 /// A level of at most this many rows is inverted, on the host. The time for that grows with the cube.
 const DENSE_ROWS: usize = 160;
-/// Every rank gets the whole of a level of at most this many rows; and of a coarse one on a GPU, where an exchange
-/// costs as much as several launches.
-const GATHERED_ROWS: [usize; 2] = [2048, 32_768];
-/// The same where a rank would have fewer rows than this, since aggregates end at its boundary.
-const LEAST_SHARE: usize = 128;
 
 struct Transfer<B: Backend, T: Real> {
     restrict: Split<B, T>,
@@ -68,14 +64,13 @@ impl<B: Backend, T: Real> Amg<B, T> {
     ) -> Result<Self> {
         let (device, ranks, mut levels) = (on.device, a.pattern.ranks(), Vec::new());
         loop {
-            let (rows, entries) = (ranks.total(a.rows()), ranks.total(a.pattern.entries() * a.shape.area()));
-            let gathered_rows = GATHERED_ROWS[usize::from(B::QUEUED && !finest)];
-            if ranks.several() && rows <= gathered_rows.max(LEAST_SHARE * ranks.count()) {
+            if gathered::suits(&a, !finest) {
                 let modes = modes.map(|modes| modes.gathered(device, &ranks)).transpose()?;
                 let whole = Self::from_level(on, a.gathered(device)?, (None, finest), symmetric, modes, log)?;
                 let bottom = Gathered::new(device, Box::new(whole), &ranks, a.rows())?;
                 return Ok(Self { levels, bottom: Some(Box::new(bottom)) });
             }
+            let (rows, entries) = (ranks.total(a.rows()), ranks.total(a.pattern.entries() * a.shape.area()));
             log.levels.push(Size { rows, entries, block: a.shape.rows });
             if rows <= DENSE_ROWS {
                 let bottom = dense::inverse(device, &a)?;

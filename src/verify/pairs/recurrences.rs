@@ -147,10 +147,13 @@ fn dots(bench: &mut Bench, n: usize) -> Result<()> {
         let found = both!(bench, device => {
             let mut state = state(device, &r, COEFFICIENTS)?;
             device.residual_dots(v.map(|v| device.upload(v)).transpose()?.as_ref(), &mut state)?;
-            sums(device, &mut state)?
+            let totals = device.totals(&state.sums)?;
+            (sums(device, &mut state)?, [totals[0], totals[1], totals[2]])
         });
-        let v = v.unwrap_or(&r);
-        bench.holds("dots", "sums on the host", &found, |sums| as_dots(sums, &[(v, &r), (v, v), (&r, &r)]));
+        let (v, (stepped, totals)) = (v.unwrap_or(&r), found.unzip());
+        for (kernel, found) in [("dots", stepped), ("totals", totals)] {
+            bench.holds(kernel, "sums on the host", &found, |sums| as_dots(sums, &[(v, &r), (v, v), (&r, &r)]));
+        }
     }
     Ok(())
 }

@@ -4,6 +4,8 @@ mod commands;
 mod environment;
 mod help;
 mod outputs;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod reports;
 mod sequences;
 mod solve;
