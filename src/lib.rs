@@ -20,6 +20,7 @@
 //! | change the matrix | [`Solver::update_values`] |
 //! | start from a guess, watch or cancel | [`Solver::solve_from`] |
 //! | judge an x from anywhere | [`judge`] |
+//! | shorten the first run on a GPU | [`allow_build_helpers`] |
 //!
 //! The library prints nothing. Bad input and a failed device are an [`Error`]; a system that does not converge is a
 //! [`Report`] that says why.
@@ -75,7 +76,7 @@ mod precond;
 mod solver;
 pub mod verify;
 
-pub use backend::opencl::{OpenClDevice, Span};
+pub use backend::opencl::{OpenClDevice, Span, allow_build_helpers};
 #[cfg(feature = "mpi")]
 pub use distributed::World;
 pub use distributed::{Ranks, Traffic};

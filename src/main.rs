@@ -13,6 +13,7 @@ extern "C" fn on_abort(_: libc::c_int) {
 }
 
 fn main() {
+    bellsolve::allow_build_helpers();
     // SAFETY: the handler has the type that `signal` expects.
     unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) };
     let code = cli::run();

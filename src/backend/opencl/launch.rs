@@ -167,9 +167,7 @@ pub struct Program<'a> {
 impl OpenCl {
     /// The program for scalars in f64.
     pub(super) fn program(&self, source: Source) -> Program<'_> {
-        let variant =
-            Variant { source, real: (f64::NAME, 8), shape: Shape::SCALAR, inner: 1, group: GROUP, atomics: None };
-        Program { device: self, variant }
+        Program { device: self, variant: Variant::of(source) }
     }
 }
 

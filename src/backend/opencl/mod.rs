@@ -6,8 +6,10 @@ mod cache;
 mod coarsening;
 mod conversion;
 mod diagonals;
+mod helpers;
 mod launch;
 mod layout;
+mod likely;
 mod listing;
 mod loader;
 mod memory;
@@ -28,6 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use atomics::{Atomics, Order, Scope};
+pub use helpers::allow_build_helpers;
 pub use listing::{OpenClDevice, best, devices};
 use ocl::core::Status;
 pub use probes::{Advance, Crowd};
@@ -66,12 +69,18 @@ struct Shared {
     staging: Staging,
 }
 
+impl OpenClDevice {
+    fn context(&self) -> Result<ocl::Context> {
+        let (platform, device) = self.handles;
+        Ok(ocl::Context::builder().platform(platform).devices(device).build()?)
+    }
+}
+
 impl OpenCl {
     /// Creates a context on the device. With `tracing`, it records every command.
     pub fn open(info: &'static OpenClDevice, tracing: bool) -> Result<Self> {
-        let (platform, device) = info.handles;
-        let context = ocl::Context::builder().platform(platform).devices(device).build()?;
-        let queues = Arc::new(Queues::new(&context, device, tracing)?);
+        let context = info.context()?;
+        let queues = Arc::new(Queues::new(&context, info.handles.1, tracing)?);
         Ok(Self(Arc::new(Shared {
             info,
             pool: Arc::new(Pool::new(context.clone(), info, queues.trace.clone())?),

@@ -1,18 +1,20 @@
 //! The embedded kernel sources, each built on first use for the precision and block shape in hand.
 
-use std::collections::{HashMap, hash_map};
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use ocl::core::{self, Kernel, ProgramInfo, ProgramInfoResult};
 
 use super::atomics::Atomics;
 use super::cache::Entry;
+use super::helpers::Helpers;
 use super::queues::Queues;
-use super::{OpenClDevice, SET_SLOTS, SLICE, SPAN, lock};
+use super::{GROUP, OpenClDevice, SET_SLOTS, SLICE, SPAN, likely, lock};
 use crate::Result;
-use crate::backend::{self, Shape, Survey};
+use crate::backend::{self, Real, Shape, Survey};
 
 /// A program: one file of `cl/`, after the files that it builds on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,6 +94,11 @@ pub struct Variant {
 }
 
 impl Variant {
+    /// The source for scalars in f64.
+    pub fn of(source: Source) -> Self {
+        Self { source, real: (f64::NAME, 8), shape: Shape::SCALAR, inner: 1, group: GROUP, atomics: None }
+    }
+
     fn options(&self, device: &OpenClDevice) -> String {
         let whole = [
             ("REAL_BYTES", self.real.1),
@@ -126,6 +133,19 @@ impl Variant {
     }
 }
 
+/// What the driver is given for a variant, and where the result is kept.
+struct Recipe {
+    text: String,
+    options: String,
+    entry: Option<Entry>,
+}
+
+impl Recipe {
+    fn binary(&self) -> Option<Vec<u8>> {
+        self.entry.as_ref()?.load()
+    }
+}
+
 #[derive(Default)]
 struct Built {
     programs: HashMap<Variant, core::Program>,
@@ -137,6 +157,7 @@ pub struct Programs {
     context: ocl::Context,
     info: &'static OpenClDevice,
     built: Mutex<Built>,
+    built_ahead: AtomicBool,
     #[cfg(test)]
     pub planted: std::sync::OnceLock<(&'static str, &'static str)>,
 }
@@ -147,6 +168,7 @@ impl Programs {
             context,
             info,
             built: Mutex::default(),
+            built_ahead: AtomicBool::new(false),
             #[cfg(test)]
             planted: Default::default(),
         }
@@ -171,35 +193,84 @@ impl Programs {
         // Work that ran during the build would go uncounted in the times of set-up and solve.
         queues.finish()?;
         let began = Instant::now();
-        let program = match built.programs.entry(variant) {
-            hash_map::Entry::Occupied(known) => known.into_mut(),
-            hash_map::Entry::Vacant(place) => {
-                place.insert(queues.trace.on_host("build a program", 0, || self.build(variant))?)
-            }
-        };
-        let kernel = core::create_kernel(program, name)?;
+        if !built.programs.contains_key(&variant) {
+            queues.trace.on_host("build a program", 0, || self.build(variant, &mut built.programs))?;
+        }
+        let kernel = core::create_kernel(&built.programs[&variant], name)?;
         built.time += began.elapsed();
         launch(built.kernels.entry((variant, name)).or_insert(kernel))
     }
 
-    fn build(&self, variant: Variant) -> Result<core::Program> {
+    #[cfg(test)]
+    pub fn used(&self) -> std::collections::HashSet<Variant> {
+        lock(&self.built).kernels.keys().map(|key| key.0).collect()
+    }
+
+    /// Builds those programs that are neither in the cache nor being built by another process.
+    pub fn prepare(&self, variants: &[Variant]) -> Vec<(Variant, core::Program)> {
+        let build = |&variant| {
+            let recipe = self.recipe(variant);
+            let _lock = recipe.entry.as_ref()?.try_lock().ok().filter(|_| recipe.binary().is_none())?;
+            // Whoever needs a program that fails meets the fault again, and reports it.
+            Some((variant, self.compile(&recipe).ok()?))
+        };
+        variants.iter().filter_map(build).collect()
+    }
+
+    /// Adds the program to `programs`, and perhaps others.
+    fn build(&self, variant: Variant, programs: &mut HashMap<Variant, core::Program>) -> Result<()> {
+        let recipe = self.recipe(variant);
+        let program = self.load(&recipe).map(Ok).unwrap_or_else(|| {
+            let _lock = recipe.entry.as_ref().and_then(|entry| {
+                programs.extend(self.build_ahead(variant, entry));
+                entry.lock()
+            });
+            self.load(&recipe).map_or_else(|| self.compile(&recipe), Ok)
+        })?;
+        programs.insert(variant, program);
+        Ok(())
+    }
+
+    /// Builds the programs that are likely to follow a missed one, if helpers or other solves share the work. Returns
+    /// this process's share.
+    fn build_ahead(&self, missed: Variant, entry: &Entry) -> Vec<(Variant, core::Program)> {
+        let block = missed.shape.rows;
+        let mut missing = likely::programs(block);
+        if self.built_ahead.load(Relaxed) || !missing.contains(&missed) {
+            return Vec::new();
+        }
+        missing.retain(|&variant| self.recipe(variant).binary().is_none());
+        // Helpers end before the solve goes on, since their contexts take device memory and stall the driver.
+        let helpers = Helpers::start(self.info, block, missing.len());
+        if helpers.is_none() && !entry.is_locked() {
+            return Vec::new();
+        }
+        // Only once: on a full disk they would stay missing.
+        self.built_ahead.store(true, Relaxed);
+        let share = self.prepare(&missing);
+        // Each lock is free once its program is built.
+        missing.iter().filter_map(|&variant| self.recipe(variant).entry?.lock()).for_each(drop);
+        share
+    }
+
+    fn recipe(&self, variant: Variant) -> Recipe {
         let (text, options) = (variant.source.text(), variant.options(self.info));
         #[cfg(test)]
         let text = self.planted.get().map_or(text.clone(), |(right, wrong)| text.replace(right, wrong));
         let info = self.info;
         let entry = Entry::new(&[&text, &options, &info.platform, &info.name, &info.version, &info.driver]);
-        let c_string = |text: &str| CString::new(text).map_err(core::Error::from);
-        let (devices, options) = ([info.handles.1], c_string(&options)?);
-        let finish = |program| core::build_program(&program, Some(&devices), &options, None, None).map(|()| program);
+        Recipe { text, options, entry }
+    }
 
-        let cached = entry.as_ref().and_then(Entry::load);
-        let loaded =
-            cached.map(|binary| core::create_program_with_binary(&self.context, &devices, &[&binary]).and_then(finish));
-        if let Some(Ok(program)) = loaded {
-            return Ok(program);
-        }
-        let program = finish(core::create_program_with_source(&self.context, &[c_string(&text)?])?)?;
-        if let Some(entry) = entry {
+    fn load(&self, recipe: &Recipe) -> Option<core::Program> {
+        let program = core::create_program_with_binary(&self.context, &[self.info.handles.1], &[&recipe.binary()?]);
+        self.finish(program.ok()?, recipe).ok()
+    }
+
+    fn compile(&self, recipe: &Recipe) -> Result<core::Program> {
+        let program = core::create_program_with_source(&self.context, &[c_string(&recipe.text)?])?;
+        let program = self.finish(program, recipe)?;
+        if let Some(entry) = &recipe.entry {
             entry.store(|| match core::get_program_info(&program, ProgramInfo::Binaries) {
                 Ok(ProgramInfoResult::Binaries(binaries)) => binaries.into_iter().next(),
                 _ => None,
@@ -207,4 +278,13 @@ impl Programs {
         }
         Ok(program)
     }
+
+    fn finish(&self, program: core::Program, recipe: &Recipe) -> core::Result<core::Program> {
+        core::build_program(&program, Some(&[self.info.handles.1]), &c_string(&recipe.options)?, None, None)?;
+        Ok(program)
+    }
+}
+
+fn c_string(text: &str) -> core::Result<CString> {
+    Ok(CString::new(text)?)
 }

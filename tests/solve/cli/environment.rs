@@ -58,8 +58,12 @@ fn a_header_that_promises_more_than_memory_holds_is_refused() {
 #[test]
 fn a_damaged_or_unwritable_kernel_cache_costs_only_time() {
     let folder = Folder::with(&easy());
-    let x_with =
-        |cache| folder.solve(On::OpenCl, "--precond none -o -").env("BELLSOLVE_CACHE", folder.path(cache)).exits(0).out;
+    let run = |threads, cache| {
+        let mut command = folder.solve(On::OpenCl, &format!("--precond none -o - --threads {threads}"));
+        command.env("BELLSOLVE_CACHE", folder.path(cache)).exits(0).out
+    };
+    // With one thread there are no helpers, so the cache holds only what this solve uses.
+    let x_with = |cache| run(1, cache);
     let first = x_with("cache");
     easy().assert_solved_by(&values(&first), 1e-8);
     let stored: Vec<_> = std::fs::read_dir(folder.path("cache")).unwrap().map(|file| file.unwrap().path()).collect();
@@ -81,7 +85,7 @@ fn a_damaged_or_unwritable_kernel_cache_costs_only_time() {
     assert_eq!(x_with("cache"), first);
     assert!(stored.iter().zip(damaged).all(|(path, bytes)| std::fs::read(path).unwrap() != bytes), "not repaired");
     // Not even root can make a folder inside a file.
-    assert_eq!(x_with("a.mtx/cache"), first);
+    assert_eq!(run(4, "a.mtx/cache"), first);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod commands;
 mod environment;
+mod first_run;
 mod help;
 mod outputs;
 #[cfg(feature = "mpi")]
