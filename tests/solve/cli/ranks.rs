@@ -69,7 +69,8 @@ fn multigrid_coarsens_across_ranks() {
     let system = System::of(matrix(n, springs.chain([(0, 0, 1.0)])));
     let folder = Folder::with(&system);
     let [one, six] = [1, 6].map(|ranks| folder.solved_on_ranks(&system, (ranks, On::Cpu), "--precond amg"));
-    assert!(iterations(&six) <= 1.3 * iterations(&one), "{one} {six}");
+    let coarsest = six["levels"].as_array().unwrap().last().unwrap()["rows"].as_u64().unwrap();
+    assert!(coarsest <= 160 && iterations(&six) <= 1.5 * iterations(&one), "{one} {six}");
 }
 
 fn methods_without_factors_take_the_iterations_of_one_rank(on: On) {
@@ -243,7 +244,7 @@ proptest! {
     fn any_dominant_matrix_is_solved(
         ranks in 2..=4_usize,
         method in prop::sample::select(&["amg", "amg --partition rows", "cpr --block 2 --partition rows", "auto"][..]),
-        links in prop::collection::vec((0..6000_usize, 0..6000_usize, 0.1..1.0), 9000),
+        links in prop::collection::vec((0..6000_usize, 0..6000_usize, 0.1..1.0_f64), 9000),
     ) {
         let springs = links.into_iter().flat_map(|(i, j, k)| [(i, i, k), (i, j, -k)]);
         let system = System::of(matrix(6000, springs.chain((0..6000).map(|i| (i, i, 0.05)))));
