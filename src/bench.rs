@@ -71,7 +71,7 @@ impl<B: Backend> Timer<'_, B> {
 
     fn all(mut self, matrix: &Csr, options: &Options) -> Result<Vec<KernelTime>> {
         let device = self.device;
-        let (problem, structure) = Problem::with_structure(device, matrix, options)?;
+        let (problem, structure) = Problem::with_structure(device, std::borrow::Cow::Borrowed(matrix), options)?;
         let (_, a) = structure.fill(device, &problem.a, system::scaling(device, &problem, false)?)?;
         drop((problem, structure));
         self.products(&a)?;

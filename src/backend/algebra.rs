@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Backend, Bsr, Buf, Buffer, Builder, Ell, Origin, Part, Pattern, Real, Residual, Scaling, Shape, Strength};
+use super::{
+    Backend, Bsr, Buf, Buffer, Builder, Ell, FusedProduct, Origin, Part, Pattern, Real, Residual, Scaling, Shape,
+    Strength,
+};
 use crate::matrix::MAX_ENTRIES;
 use crate::{Error, Result};
 
@@ -76,7 +79,34 @@ impl<B: Backend> Bsr<B> {
     }
 
     pub fn times<'a>(&self, on: impl Into<Builder<'a, B>>, right: &Self) -> Result<Self> {
-        self.times_within(on, right, None, MAX_ENTRIES)?.ok_or_else(Error::too_many_blocks)
+        let on = on.into();
+        let product = match B::FUSED_PRODUCT {
+            Some(fused) => self.times_at_once(on.device, fused, &[right], MAX_ENTRIES),
+            None => self.times_within(on, right, None, MAX_ENTRIES),
+        };
+        product?.ok_or_else(Error::too_many_blocks)
+    }
+
+    /// The product with one or two more factors, or nothing if it has more than `limit` blocks.
+    pub fn times_at_once(
+        &self,
+        device: &B,
+        fused: FusedProduct<B>,
+        more: &[&Self],
+        limit: usize,
+    ) -> Result<Option<Self>> {
+        let mut factors = vec![self.clone()];
+        for &next in more {
+            let ghosts = &factors[factors.len() - 1].pattern.ghosts;
+            factors.push(ghosts.as_ref().map_or(Ok(next.clone()), |ghosts| next.with_rows_for(device, ghosts))?);
+        }
+        let product = fused(&factors.iter().collect::<Vec<_>>(), limit.min(MAX_ENTRIES))?;
+        let too_full = self.pattern.ranks().any(product.is_none());
+        Ok(product.filter(|_| !too_full).map(|mut product| {
+            let pattern = Arc::get_mut(&mut product.pattern).expect("it has just been made");
+            pattern.ghosts.clone_from(&factors[more.len()].pattern.ghosts);
+            product
+        }))
     }
 
     /// The block-ELLPACK form of a part.

@@ -89,8 +89,8 @@ pub struct Bsr<B: Memory> {
 }
 
 impl<B: Memory> Bsr<B> {
-    pub fn new(pattern: impl Into<Arc<Pattern<B>>>, shape: Shape, values: Buf<B>) -> Self {
-        Self { pattern: pattern.into(), shape, values: Arc::new(values) }
+    pub fn new(pattern: impl Into<Arc<Pattern<B>>>, shape: Shape, values: impl Into<Buf<B>>) -> Self {
+        Self { pattern: pattern.into(), shape, values: Arc::new(values.into()) }
     }
 
     /// A host matrix as it stands, with 1×1 blocks.
@@ -128,8 +128,16 @@ impl<B: Memory> Bsr<B> {
 }
 
 impl Bsr<Cpu> {
+    /// A host matrix with 1×1 blocks, in the arrays that it has.
+    pub fn of_csr(matrix: Csr) -> Self {
+        let ((rows, cols), starts) = (matrix.shape(), matrix.proper_indptr().into_owned());
+        let (longest, (_, columns, values)) = (crate::matrix::longest_row(&starts), matrix.into_raw_storage());
+        let pattern = Pattern { rows, cols, longest, starts: starts.into(), columns: columns.into(), ghosts: None };
+        Self::new(pattern, Shape::SCALAR, values)
+    }
+
     /// The arrays of a matrix that has not been cloned.
-    fn into_arrays(self) -> (Pattern<Cpu>, Vec<f64>) {
+    fn into_arrays(self) -> (Pattern<Cpu>, Buf<Cpu>) {
         Arc::into_inner(self.pattern).zip(Arc::into_inner(self.values)).expect("the matrix has just been made")
     }
 
@@ -144,7 +152,7 @@ impl Bsr<Cpu> {
     pub fn into_csr(self) -> Csr {
         let (Pattern { rows, cols, starts, columns, .. }, values) = self.into_arrays();
         // SAFETY: a pattern's columns are sorted, distinct and in range.
-        unsafe { Csr::new_unchecked(sprs::CSR, (rows, cols), starts, columns, values) }
+        unsafe { Csr::new_unchecked(sprs::CSR, (rows, cols), starts.into_vec(), columns.into_vec(), values.into_vec()) }
     }
 }
 

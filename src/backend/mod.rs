@@ -38,7 +38,12 @@ pub trait Backend:
     + Coarsening
     + Pressure
 {
+    /// For a device that is fastest where it finds the pattern and the values of a product together.
+    const FUSED_PRODUCT: Option<FusedProduct<Self>> = None;
 }
+
+/// The product of two or three matrices, or nothing if it has more than so many blocks.
+pub type FusedProduct<B> = fn(&[&Bsr<B>], usize) -> Result<Option<Bsr<B>>>;
 
 /// What a buffer can hold.
 pub trait Element: bytemuck::Pod + Send + Sync {}
@@ -110,8 +115,8 @@ pub trait Memory: Clone + Send + Sync + 'static {
     }
 
     /// A host array that is not needed there any more.
-    fn adopt<T: Element>(&self, from: Vec<T>) -> Result<Self::Buf<T>> {
-        self.upload(&from)
+    fn adopt<T: Element>(&self, from: impl Into<cpu::Array<T>>) -> Result<Self::Buf<T>> {
+        self.upload(&from.into())
     }
 
     /// Makes sure that this many f64 arrays of `len` can be had without asking a driver.
@@ -124,7 +129,7 @@ pub trait Memory: Clone + Send + Sync + 'static {
 
     /// A host copy of a device array.
     fn download<T: Element>(&self, from: &Self::Buf<T>) -> Result<Vec<T>> {
-        let mut host = cpu::zeroed(from.count())?;
+        let mut host = crate::memory::zeroed(from.count())?;
         self.read(from, &mut host)?;
         Ok(host)
     }

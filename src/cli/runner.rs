@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use bellsolve::{Block, Device, Options, Progress, Report, Solution, Solver, Status, Step, bench, io};
+use bellsolve::{Block, Csr, Device, DeviceKind, Options, Progress, Report, Solution, Solver, Status, Step, bench, io};
 
 use super::history::{Curve, Recorder};
 use super::job::Job;
@@ -45,8 +45,15 @@ impl<'a> Runner<'a> {
         Self { args, device, kept: None, start_seconds: 0.0, curves: Vec::new(), steps: Vec::new() }
     }
 
-    /// Solves for every right-hand side and writes x. The total time counts from `began`.
-    pub fn solve(&mut self, system: &System, job: &Job, began: Instant, after_set_up: impl FnOnce()) -> Result<Solved> {
+    /// Solves for every right-hand side and writes x. The total time counts from `began`. The job keeps its matrix
+    /// only if a check or a page needs it.
+    pub fn solve(
+        &mut self,
+        system: &System,
+        job: &mut Job,
+        began: Instant,
+        after_set_up: impl FnOnce(),
+    ) -> Result<Solved> {
         let form = (job.options.block, job.options.complex);
         let mut solver = self.set_up(job, form)?;
         after_set_up();
@@ -68,7 +75,7 @@ impl<'a> Runner<'a> {
         Ok(Solved { outcome, written, solutions })
     }
 
-    fn set_up(&mut self, job: &Job, form: Form) -> Result<Solver> {
+    fn set_up(&mut self, job: &mut Job, form: Form) -> Result<Solver> {
         if let Some((mut solver, _)) = self.kept.take().filter(|kept| kept.1 == form) {
             solver.update_values(&job.matrix)?;
             return Ok(solver);
@@ -76,7 +83,11 @@ impl<'a> Runner<'a> {
         // A page shows the steps of the set-up, which only `verbose` times.
         let verbose = job.options.verbose || self.args.records.report.is_some();
         let options = Options { keep_structure: self.args.is_sequence(), verbose, ..job.options.clone() };
-        Ok(Solver::on(&self.device, &job.matrix, &options)?)
+        // A GPU makes its own copy, and freeing this one would only take time.
+        if self.args.verify || self.args.records.report.is_some() || self.device.info().kind != DeviceKind::Cpu {
+            return Ok(Solver::on(&self.device, &job.matrix, &options)?);
+        }
+        Ok(Solver::taking(&self.device, std::mem::replace(&mut job.matrix, Csr::zero((0, 0))), &options)?)
     }
 
     /// Counts the device's start only once, and keeps steps that only the page asked for out of the summary.

@@ -56,10 +56,10 @@ pub fn run(args: &Args, systems: &[System], json: bool) -> Result<bool> {
         if let (Ok(job), None) = (&job, &runner) {
             runner = Some(Runner::new(args, opening.finish(&job.matrix)?));
         }
-        let solved = job.and_then(|job| {
+        let solved = job.and_then(|mut job| {
             let runner = runner.as_mut().expect("the first job opens the device");
             let named = || system.matrix.display().to_string();
-            let mut solved = runner.solve(system, &job, began, || drop(hold)).with_context(named)?;
+            let mut solved = runner.solve(system, &mut job, began, || drop(hold)).with_context(named)?;
             runner.verify(&job, &mut solved).with_context(named)?;
             shown = args.records.report.is_some().then(|| (system, job, solved.outcome.report.clone()));
             Ok(solved)

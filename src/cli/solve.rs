@@ -47,9 +47,9 @@ pub fn run(args: Args, json: bool) -> Result<bool> {
 
 fn single(args: &Args, system: &System, json: bool) -> Result<bool> {
     let began = Instant::now();
-    let (job, device) = system.inputs.load_and_open(&system.matrix, args.verify)?;
+    let (mut job, device) = system.inputs.load_and_open(&system.matrix, args.verify)?;
     let mut runner = Runner::new(args, device);
-    let mut solved = runner.solve(system, &job, began, || ())?;
+    let mut solved = runner.solve(system, &mut job, began, || ())?;
     trace::write(args.inputs.trace.as_deref(), &runner.device)?;
     runner.verify(&job, &mut solved)?;
 

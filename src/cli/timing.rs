@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Instant;
 
 use anyhow::Result;
-use bellsolve::{Device, Options, Report, Solver, Status};
+use bellsolve::{Device, DeviceKind, Options, Report, Solver, Status};
 use serde::Serialize;
 
 use super::history::{Curve, Recorder};
@@ -74,7 +74,11 @@ impl Timer<'_> {
         let Self { device, job, .. } = *self;
         let mut recorder = Recorder::new(self.records, self.number, device);
         let began = Instant::now();
-        let mut solver = Solver::on(device, &job.matrix, options)?;
+        // As in `solve`, the CPU works in the arrays that were read.
+        let mut solver = match device.info().kind {
+            DeviceKind::Cpu => Solver::taking(device, job.matrix.clone(), options)?,
+            _ => Solver::on(device, &job.matrix, options)?,
+        };
         let solution = solver.solve_from(&job.b[0], job.x_for(0), |progress| {
             recorder.record(0, progress);
             if began.elapsed().as_secs_f64() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -31,7 +31,7 @@ impl<B: Backend, T: Real> Gathered<B, T> {
     /// This rank has `rows` of the rows.
     pub fn new(device: &B, whole: Boxed<B, T>, ranks: &Ranks, rows: usize) -> Result<Self> {
         let shares = ranks.shares(rows);
-        let own = device.adopt(shares.own().map(|row| row as u32).collect())?;
+        let own = device.adopt(shares.own().map(|row| row as u32).collect::<Vec<_>>())?;
         Ok(Self { whole, own, z: device.alloc(shares.total())?, shares })
     }
 }

@@ -1,5 +1,6 @@
 //! Walks the plan on one back end: sets a method up, tries it, and moves on if it fails.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
@@ -70,16 +71,21 @@ impl<B: Backend> Session<B> {
     pub fn new(
         backend: &B,
         device: &Device,
-        matrix: &Csr,
+        matrix: Cow<Csr>,
         options: &Options,
         user_rows: Option<Vec<u32>>,
     ) -> Result<Self> {
         let (mut clock, mut log) = (Clock::start(backend), Log::new(backend, options.verbose));
-        let fingerprint = || options.keep_structure.then(|| crate::matrix::fingerprint(matrix));
+        let fingerprint = |matrix: &Csr| options.keep_structure.then(|| crate::matrix::fingerprint(matrix));
+        // A borrowed matrix can wait until the host has time for it.
+        let (early, kept) = match matrix {
+            Cow::Borrowed(kept) => (None, Some(kept)),
+            Cow::Owned(ref given) => (fingerprint(given), None),
+        };
         let (problem, structure) = Problem::with_structure(backend, matrix, options)?;
         log.step(backend, "upload, analysis and layout")?;
         let mut setup = Setup::new(&problem, structure, options, log);
-        let (built, fingerprint) = join(|| setup.build(backend, &problem, options), fingerprint);
+        let (built, fingerprint) = join(|| setup.build(backend, &problem, options), || kept.map_or(early, fingerprint));
         built?;
         let (setup_seconds, backend, device, options) =
             (clock.lap()?, backend.clone(), device.clone(), options.clone());
@@ -232,7 +238,7 @@ impl<B: Backend> Engine for Session<B> {
         let mut clock = Clock::start(&backend);
         // An idle thread makes x and takes its page faults while the device iterates.
         let make_x = || -> Result<Vec<f64>> {
-            let mut x = cpu::zeroed(rows)?;
+            let mut x = crate::memory::zeroed(rows)?;
             x.iter_mut().step_by(512).for_each(|value| *value = std::hint::black_box(0.0));
             Ok(x)
         };
@@ -256,7 +262,7 @@ impl<B: Backend> Engine for Session<B> {
             self.setup.build(&backend, &self.problem, &self.options)?;
         } else {
             self.setup.move_to(0, log);
-            *self = Self::new(&backend, &self.device, matrix, &self.options, self.user_rows.clone())?;
+            *self = Self::new(&backend, &self.device, Cow::Borrowed(matrix), &self.options, self.user_rows.clone())?;
         }
         self.setup_seconds = clock.lap()?;
         Ok(())

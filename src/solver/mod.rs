@@ -17,6 +17,7 @@ pub(crate) mod structure;
 pub(crate) mod system;
 mod wells;
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 pub(crate) use device::on_backend;
@@ -38,8 +39,21 @@ pub struct Solver {
     fallback: Option<Options>,
 }
 
-fn session(device: &Device, matrix: &Csr, options: &Options, user_rows: Option<Vec<u32>>) -> Result<Box<dyn Engine>> {
+fn session(
+    device: &Device,
+    matrix: Cow<Csr>,
+    options: &Options,
+    user_rows: Option<Vec<u32>>,
+) -> Result<Box<dyn Engine>> {
     on_backend!(device, backend => Ok(Box::new(Session::new(backend, device, matrix, options, user_rows)?)))
+}
+
+fn engine(device: &Device, matrix: Cow<Csr>, options: &Options) -> Result<Box<dyn Engine>> {
+    #[cfg(feature = "mpi")]
+    if options.ranks.several() {
+        return Ok(Box::new(in_pool(|| spread::Spread::new(device, matrix, options))?));
+    }
+    in_pool(|| session(device, matrix, options, None))
 }
 
 impl Solver {
@@ -53,22 +67,24 @@ impl Solver {
     /// With several [`Options::ranks`], all of them call this and every later method together. The CPU then does not
     /// take over, and an error other than [`Error::Input`] may reach only one of them, which must end the job.
     pub fn on(device: &Device, matrix: &Csr, options: &Options) -> Result<Self> {
-        #[cfg(feature = "mpi")]
-        if options.ranks.several() {
-            return Ok(Self {
-                engine: Box::new(in_pool(|| spread::Spread::new(device, matrix, options))?),
-                fallback: None,
-            });
-        }
-        match in_pool(|| session(device, matrix, options, None)) {
-            Ok(engine) => Ok(Self { engine, fallback: device.automatic.then(|| options.clone()) }),
+        let has_fallback = device.automatic && !options.ranks.several();
+        match engine(device, Cow::Borrowed(matrix), options) {
+            Ok(engine) => Ok(Self { engine, fallback: has_fallback.then(|| options.clone()) }),
             Err(Error::OutOfMemory { place, needed, available }) => {
                 // The first array that does not fit says little; the matrix is held twice at the least.
                 let shortage = Error::OutOfMemory { place, needed: needed.max(2 * csr_bytes(matrix)), available };
-                if device.automatic { Self::on(&Device::cpu_because(shortage), matrix, options) } else { Err(shortage) }
+                if has_fallback { Self::on(&Device::cpu_because(shortage), matrix, options) } else { Err(shortage) }
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// The same for a matrix that the caller no longer needs, which saves the CPU a copy of it.
+    pub fn taking(device: &Device, matrix: Csr, options: &Options) -> Result<Self> {
+        if device.opencl.is_some() {
+            return Self::on(device, &matrix, options);
+        }
+        Ok(Self { engine: engine(device, Cow::Owned(matrix), options)?, fallback: None })
     }
 
     /// Solves Ax = b from zero. A system that does not converge is no error: see [`Report::converged`].

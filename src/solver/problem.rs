@@ -1,5 +1,6 @@
 //! The user's matrix on the device, and what is known of it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -74,12 +75,13 @@ impl<B: Backend> Problem<B> {
             return Err(Error::Input("only a solver can work on several ranks".into()));
         }
         check(matrix, options)?;
-        Self::analyse(device, Bsr::upload(device, matrix)?, matrix, sample(matrix, options)?, options)
+        Self::analyse(device, Bsr::upload(device, matrix)?, sample(matrix, options)?, options)
     }
 
     /// The same, with the structure to iterate on. The host looks at the matrix while its pattern is on the way, and
     /// the device works on the pattern while the values are.
-    pub fn with_structure(device: &B, matrix: &Csr, options: &Options) -> Result<(Self, Structure<B>)> {
+    pub fn with_structure(device: &B, given: Cow<Csr>, options: &Options) -> Result<(Self, Structure<B>)> {
+        let matrix = given.as_ref();
         check(matrix, options)?;
         device.set_budget(
             (BUDGET * matrix::csr_bytes(matrix) as f64) as usize * if options.keep_structure { 2 } else { 1 },
@@ -87,17 +89,17 @@ impl<B: Backend> Problem<B> {
         let (ranks, shares) = (&options.ranks, options.ranks.shares(matrix.rows()));
         let stores_diagonal = || !ranks.any(!matrix::stores_diagonal(matrix, shares.own().start));
         let look = || sample(matrix, options).map(|sampled| (sampled, sampled.block == 1 && stores_diagonal()));
-        if ranks.several() {
+        if ranks.several() || !B::QUEUED {
             let (sampled, has_diagonal) = look()?;
-            let a = Bsr::shared(device, matrix, &shares, sampled.block)?;
-            let structure = Structure::new(device, &a.pattern, sampled.block, has_diagonal, false)?;
-            return Ok((Self::analyse(device, a, matrix, sampled, options)?, structure));
+            let a = Bsr::shared(device, given, &shares, sampled.block)?;
+            let structure = Structure::new(device, &a.pattern, sampled.block, has_diagonal, sampled.scattered)?;
+            return Ok((Self::analyse(device, a, sampled, options)?, structure));
         }
         let (pattern, looked) = join(|| Pattern::upload(device, matrix), look);
         let (pattern, (sampled, has_diagonal)) = (Arc::new(pattern?), looked?);
         let structure = || Structure::new(device, &pattern, sampled.block, has_diagonal, sampled.scattered);
         let (values, structure) = join(|| device.upload(matrix.data()), structure);
-        Ok((Self::analyse(device, Bsr::new(pattern, Shape::SCALAR, values?), matrix, sampled, options)?, structure?))
+        Ok((Self::analyse(device, Bsr::new(pattern, Shape::SCALAR, values?), sampled, options)?, structure?))
     }
 
     /// The problem with the values of `matrix`, or nothing if that has another pattern than `fingerprint` stands for.
@@ -107,20 +109,23 @@ impl<B: Backend> Problem<B> {
             return Ok(None);
         }
         let upload = || match &self.a.pattern.ghosts {
-            Some(ghosts) => Bsr::shared(device, matrix, &ghosts.shares, self.facts.block).map(|a| a.values),
+            Some(ghosts) => {
+                Bsr::shared(device, Cow::Borrowed(matrix), &ghosts.shares, self.facts.block).map(|a| a.values)
+            }
             None => device.upload(matrix.data()).map(Arc::new),
         };
         let (values, same) = join(upload, || matrix::fingerprint(matrix) == fingerprint);
         let a = Bsr { values: values?, ..self.a.clone() };
-        same.then(|| Self::analyse(device, a, matrix, self.sampled, options)).transpose()
+        same.then(|| Self::analyse(device, a, self.sampled, options)).transpose()
     }
 
-    fn analyse(device: &B, a: Bsr<B>, matrix: &Csr, sampled: Sampled, options: &Options) -> Result<Self> {
+    fn analyse(device: &B, a: Bsr<B>, sampled: Sampled, options: &Options) -> Result<Self> {
         let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered } = sampled;
         let ((rows, survey), ranks) = (device.survey(&a, options.complex)?, options.ranks.clone());
         let fields = ranks.largest(bytemuck::cast::<_, [u32; 8]>(survey).map(f64::from));
         let survey: Survey = bytemuck::cast(fields.map(|field| field as u32));
         if survey.not_finite != 0 {
+            let matrix = a.download(device)?;
             let row = matrix
                 .iter()
                 .find(|(value, _)| !value.is_finite() && !ranks.several())
@@ -142,7 +147,7 @@ impl<B: Backend> Problem<B> {
         let (low, high) = survey.exponents();
         let facts = Facts {
             rows: shares.total(),
-            entries: ranks.total(matrix.nnz()),
+            entries: ranks.total(a.pattern.entries()),
             symmetric,
             diagonal,
             block,

@@ -133,7 +133,8 @@ fn matched<B: Backend>(
     let matrix = part.download(device)?;
     let matching = ilut::match_rows(&matrix);
     log.unmatched = if gathers || !ranks.several() { matching.unmatched } else { 0 };
-    let shifts = |scales: &[f64]| device.adopt(scales[own.clone()].iter().map(|&scale| exponent(scale)).collect());
+    let shifts =
+        |scales: &[f64]| device.adopt(scales[own.clone()].iter().map(|&scale| exponent(scale)).collect::<Vec<_>>());
     let (rows, columns) = (shifts(&matching.row_scale)?, a.pattern.extended(device, shifts(&matching.column_scale)?)?);
     let scaling = Scaling { rows: Some(rows), columns: Some(columns), ..Scaling::IDENTITY };
     Ok((scaling, ilut::factorise(&matrix, &matching, fill)))

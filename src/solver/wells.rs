@@ -1,5 +1,7 @@
 //! The wells' share of the true residual, from the user's own B, C and D.
 
+use std::borrow::Cow;
+
 use crate::Result;
 use crate::backend::{Backend, Bsr, Buf, Residual};
 use crate::distributed::Shares;
@@ -18,10 +20,12 @@ impl<B: Backend> ExactWells<B> {
     pub fn new(device: &B, wells: &Wells, rows: &Shares) -> Result<Self> {
         let minus = |matrix: &Csr| matrix.map(|value| -value);
         Ok(Self {
-            minus_b: Bsr::shared(device, &minus(&wells.b), rows, 1)?,
+            minus_b: Bsr::shared(device, Cow::Owned(minus(&wells.b)), rows, 1)?,
             d: Bsr::upload(device, &wells.d)?,
             minus_inverse: Bsr::upload(device, &minus(&wells.inverse))?,
-            minus_c_transposed: Bsr::shared(device, &minus(&wells.c), rows, 1)?.own_part(device)?.transposed(device)?,
+            minus_c_transposed: Bsr::shared(device, Cow::Owned(minus(&wells.c)), rows, 1)?
+                .own_part(device)?
+                .transposed(device)?,
             zero: device.zeros(wells.d.rows())?,
         })
     }

@@ -168,8 +168,8 @@ impl<'a> Bench<'a> {
     }
 
     pub fn patterns(&mut self, kernel: &str, results: &Both<Pattern<Cpu>>) {
-        self.compare(kernel, &results.map(|pattern| pattern.starts.clone()), |i| (i.saturating_sub(1), 0.0));
-        self.compare(kernel, &results.map(|pattern| pattern.columns.clone()), |k| (row_of(&results.cpu, k), 0.0));
+        self.compare(kernel, &results.map(|pattern| pattern.starts.to_vec()), |i| (i.saturating_sub(1), 0.0));
+        self.compare(kernel, &results.map(|pattern| pattern.columns.to_vec()), |k| (row_of(&results.cpu, k), 0.0));
         self.equal(kernel, &results.map(|pattern| [pattern.cols as f64, pattern.longest as f64]));
     }
 }

@@ -1,6 +1,6 @@
 //! The inputs of the pairs: a matrix in the forms that the kernels take, and repeatable vectors.
 
-use crate::backend::cpu::Cpu;
+use crate::backend::cpu::{Array, Cpu};
 use crate::backend::{Analysis, Bsr, Buf, Memory, Real, Scaling, Shape};
 use crate::matrix::hash::{hash, uniform};
 use crate::solver::problem::Problem;
@@ -14,7 +14,7 @@ pub struct Case {
     /// The same, as a back end holds it.
     pub scalar: Bsr<Cpu>,
     /// The exponents that bring each row's and column's largest entry to between 1 and 2.
-    pub shifts: [Vec<i32>; 2],
+    pub shifts: [Array<i32>; 2],
     /// The matrix so scaled, in blocks. It is in the range of f32 whatever the user's units.
     pub blocks: Bsr<Cpu>,
 }

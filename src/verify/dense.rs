@@ -3,7 +3,7 @@
 use super::bench::rounding;
 use crate::Result;
 use crate::backend::cpu::Cpu;
-use crate::backend::{CANCELLED, Diagonal, Diagonals};
+use crate::backend::{CANCELLED, Diagonal, Diagonals, Memory};
 use crate::matrix::dense::add_product;
 
 /// The product of two row-major matrices; `a` has `inner` columns and `b` as many rows.
@@ -25,9 +25,9 @@ pub fn identity(edge: usize, place: usize) -> f64 {
 /// Scaled so that each row's and then each column's largest entry is 1, the block is eliminated with partial
 /// pivoting, and a change of δ in its entries changes those of the inverse X by at most about δ·(n·max|X|)².
 pub fn inverse_with_bounds(block: &[f64], doubt: &[f64], n: usize) -> Result<(Vec<f64>, Vec<f64>)> {
-    let mut inverse = Diagonal::<Cpu> { edge: n, values: block.to_vec() };
+    let mut inverse = Diagonal::<Cpu> { edge: n, values: Cpu.upload(block)? };
     Cpu.invert(&mut inverse)?;
-    let inverse = inverse.values;
+    let inverse = inverse.values.to_vec();
     let rows: Vec<f64> = (0..n).map(|i| largest(n, |j| block[i * n + j])).collect();
     let columns: Vec<f64> = (0..n).map(|j| largest(n, |i| block[i * n + j] / rows[i])).collect();
     let norm = n as f64 * largest(n * n, |e| inverse[e] * columns[e / n] * rows[e % n]);

@@ -1,39 +1,62 @@
 //! The twin of `cl/analysis.cl`.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 use multiversion::multiversion;
 
 use super::parallel::{CHUNK, ROW_CHUNK, fill, tabulate, total};
-use super::{Cpu, zeroed};
+use super::rows::Blocks;
+use super::{Array, Cpu};
 use crate::Result;
-use crate::backend::{ASYMMETRY, Analysis, Bsr, Frame, PENALTY, PerTest, Residual, Rows, Survey};
+use crate::backend::{ASYMMETRY, Analysis, Bsr, Frame, Memory, PENALTY, PerTest, Residual, Rows, Survey};
+use crate::matrix::hash::hash;
 use crate::matrix::{exponent, ldexp};
-use crate::parallel::{map, map_pieces, pieces};
+use crate::parallel::{map, map_pieces};
 
-/// A row's largest modulus, its diagonal, whether it is fixed, and its own survey.
-fn survey_row(a: &Bsr<Cpu>, row: usize, complex: bool) -> (f64, f64, bool, Survey) {
-    let (mut diagonal, mut others, mut most, mut finite) = (0.0_f64, 0.0_f64, 0.0_f64, true);
-    for k in a.pattern.range(row) {
-        let value = a.values[k];
-        finite &= value.is_finite();
-        most = most.max(if complex { value.hypot(a.values[k ^ 1]) } else { value.abs() });
-        if a.pattern.columns[k] as usize == row { diagonal = value } else { others = others.max(value.abs()) }
+/// Fills the largest modulus, the diagonal and whether it is fixed for a piece of the rows, and surveys them.
+fn survey_piece(a: Blocks<1>, first: usize, complex: bool, out: (&mut [f64], &mut [f64], &mut [u8])) -> Survey {
+    // Magnitudes order as their bits do, with NaN above infinity.
+    let size = |value: f64| value.abs().to_bits();
+    let (mut survey, mut highest, mut lowest) = (Survey::default(), 0.0_f64, f64::INFINITY);
+    for (row, ((largest, diagonal), fixed)) in (first..).zip(out.0.iter_mut().zip(out.1).zip(out.2)) {
+        let (columns, values) = Some(a.row(row)).map(|(at, its)| (at, its.as_flattened().as_flattened())).unwrap();
+        let (mut own, mut others) = (0, 0);
+        for (&column, &value) in columns.iter().zip(values) {
+            let on_diagonal = u64::from(column as usize == row).wrapping_neg();
+            (own, others) = (own | value.to_bits() & on_diagonal, others.max(size(value) & !on_diagonal));
+        }
+        let own = f64::from_bits(own);
+        let moduli = values.as_chunks().0.iter().take_while(|_| complex).map(|&[re, im]| size(re.hypot(im)));
+        let most = f64::from_bits(moduli.fold(others.max(size(own)), u64::max));
+        (*largest, *diagonal) = (if most > 0.0 { most } else { 1.0 }, own);
+        *fixed = u8::from(own != 0.0 && own.abs() >= PENALTY * f64::from_bits(others));
+        survey.positive_diagonal |= u32::from(own > 0.0);
+        survey.negative_diagonal |= u32::from(own < 0.0);
+        survey.zero_diagonal |= u32::from(own == 0.0);
+        survey.fixed_row |= u32::from(*fixed);
+        survey.empty_row |= u32::from(most == 0.0);
+        survey.not_finite |= u32::from(!most.is_finite());
+        if most.is_finite() && most > 0.0 {
+            (highest, lowest) = (highest.max(most), lowest.min(most));
+        }
     }
-    let finite = finite && most.is_finite();
-    let fixed = diagonal != 0.0 && diagonal.abs() >= PENALTY * others;
-    let biased = |sign: i32| if finite && most > 0.0 { (Survey::BIAS + sign * exponent(most)) as u32 } else { 0 };
-    let survey = Survey {
-        positive_diagonal: (diagonal > 0.0).into(),
-        negative_diagonal: (diagonal < 0.0).into(),
-        zero_diagonal: (diagonal == 0.0).into(),
-        fixed_row: fixed.into(),
-        empty_row: (finite && most == 0.0).into(),
-        not_finite: (!finite).into(),
-        high: biased(1),
-        low: biased(-1),
-    };
-    (if most > 0.0 { most } else { 1.0 }, diagonal, fixed, survey)
+    if highest > 0.0 {
+        (survey.high, survey.low) =
+            ((Survey::BIAS + exponent(highest)) as u32, (Survey::BIAS - exponent(lowest)) as u32);
+    }
+    survey
+}
+
+/// A sum over a row's entries in own columns, in which an entry and an equal mirror image cancel. Others do so with a
+/// chance of 2⁻⁶⁴. Unlike a search for each image, it reads the matrix in order.
+#[inline(always)]
+fn imbalance(a: Blocks<1>, row: usize, own: usize) -> u64 {
+    a.entries(row).fold(0, |sum: u64, (column, &[[value]])| {
+        let place = (row.min(column) as u64) << 32 | row.max(column) as u64;
+        let term = hash(value.to_bits(), place) & u64::from(column != row && column < own).wrapping_neg();
+        if column < row { sum.wrapping_sub(term) } else { sum.wrapping_add(term) }
+    })
 }
 
 fn merged(a: Survey, b: Survey) -> Survey {
@@ -66,49 +89,72 @@ fn residual_piece(a: &Bsr<Cpu>, first: usize, b: &[f64], x: &[f64], out: (&mut [
     backward
 }
 
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn norms_piece(v: &[f64], largest: &[f64], fixed: &[u8], scale: f64) -> PerTest {
+    const LANES: usize = 4;
+    let mut sums = [[0.0; LANES]; 4];
+    let mut add = |lane: usize, v: f64, largest: f64, fixed: u8| {
+        let (plain, scaled) = ((v * scale).powi(2), (v / largest * scale).powi(2));
+        let free = |square: f64| f64::from_bits(square.to_bits() & u64::from(fixed == 0).wrapping_neg());
+        sums.iter_mut().zip([plain, scaled, free(plain), free(scaled)]).for_each(|(sum, term)| sum[lane] += term);
+    };
+    for ((v, largest), fixed) in
+        v.as_chunks::<LANES>().0.iter().zip(largest.as_chunks::<LANES>().0).zip(fixed.as_chunks::<LANES>().0)
+    {
+        (0..LANES).for_each(|lane| add(lane, v[lane], largest[lane], fixed[lane]));
+    }
+    (v.len() / LANES * LANES..v.len()).for_each(|i| add(0, v[i], largest[i], fixed[i]));
+    sums.map(|lanes| lanes.iter().sum())
+}
+
 impl Analysis for Cpu {
     fn survey(&self, a: &Bsr<Self>, complex: bool) -> Result<(Rows<Self>, Survey)> {
         let n = a.rows();
-        let mut rows = Rows::<Self> { largest: zeroed(n)?, diagonal: zeroed(n)?, fixed: zeroed(n)? };
+        let mut rows = Rows::<Self> { largest: Array::new(n)?, diagonal: Array::new(n)?, fixed: Array::new(n)? };
         let outputs = rows
             .largest
             .chunks_mut(ROW_CHUNK)
             .zip(rows.diagonal.chunks_mut(ROW_CHUNK))
             .zip(rows.fixed.chunks_mut(ROW_CHUNK));
-        let surveys = map(pieces(n, ROW_CHUNK).zip(outputs), |(rows, ((largest, diagonal), fixed))| {
-            rows.enumerate().fold(Survey::default(), |survey, (i, row)| {
-                let found = survey_row(a, row, complex);
-                (largest[i], diagonal[i], fixed[i]) = (found.0, found.1, found.2.into());
-                merged(survey, found.3)
-            })
+        let surveys = map(outputs.enumerate(), |(number, ((largest, diagonal), fixed))| {
+            survey_piece(Blocks::of(a), number * ROW_CHUNK, complex, (largest, diagonal, fixed))
         });
         let survey = surveys.into_iter().fold(Survey::default(), merged);
         Ok((rows, survey))
     }
 
-    fn is_symmetric(&self, a: &Bsr<Self>, diagonal: &Vec<f64>) -> Result<bool> {
+    fn is_symmetric(&self, a: &Bsr<Self>, diagonal: &Array<f64>) -> Result<bool> {
         let root = |i: usize| diagonal[i].abs().sqrt();
-        let is_mirrored = |row: usize| {
-            a.pattern.range(row).all(|k| {
-                let column = a.pattern.columns[k] as usize;
-                let gap = (a.values[k] - a.pattern.find(column, row).map_or(0.0, |mirror| a.values[mirror])).abs();
+        let (n, a) = (a.rows(), Blocks::<1>::of(a));
+        let is_mirrored = |row: usize, from: usize| {
+            let (columns, values) = a.row(row);
+            let mut entries =
+                columns.iter().map(|&column| column as usize).zip(values).rev().take_while(|it| it.0 >= from);
+            entries.all(|(column, [[value]])| {
+                let gap = (value - a.get(column, row).map_or(0.0, |[[mirror]]| *mirror)).abs();
                 gap == 0.0 || gap <= ASYMMETRY * root(row) * root(column)
             })
         };
+        if !(0..n).step_by(n.div_ceil(64)).all(|row| is_mirrored(row, 0)) {
+            return Ok(false);
+        }
+        let sums = map_pieces(n, ROW_CHUNK, |rows| rows.map(|row| imbalance(a, row, n)).fold(0, u64::wrapping_add));
+        // If the own columns are symmetric to the bit, only the ghost columns are left to search.
+        let from = if sums.into_iter().fold(0, u64::wrapping_add) == 0 { n } else { 0 };
         let symmetric = AtomicBool::new(true);
-        map_pieces(a.rows(), ROW_CHUNK, |mut rows| {
-            symmetric.fetch_and(symmetric.load(Relaxed) && rows.all(is_mirrored), Relaxed)
+        map_pieces(if from < diagonal.len() { n } else { 0 }, ROW_CHUNK, |mut rows| {
+            symmetric.fetch_and(symmetric.load(Relaxed) && rows.all(|row| is_mirrored(row, from)), Relaxed)
         });
         Ok(symmetric.into_inner())
     }
 
-    fn equilibrate(&self, a: &Bsr<Self>, rows: &Rows<Self>, symmetric: bool) -> Result<[Vec<i32>; 2]> {
+    fn equilibrate(&self, a: &Bsr<Self>, rows: &Rows<Self>, symmetric: bool) -> Result<[Array<i32>; 2]> {
         let n = a.rows();
         if symmetric {
             let shifts = tabulate(n, |i| {
                 -(exponent(if rows.diagonal[i] != 0.0 { rows.diagonal[i] } else { rows.largest[i] }) >> 1)
             })?;
-            return Ok([shifts.clone(), a.pattern.extended(self, shifts)?]);
+            return Ok([self.duplicate(&shifts)?, a.pattern.extended(self, shifts)?]);
         }
         let nonzeros = |row: usize| {
             a.pattern
@@ -132,8 +178,8 @@ impl Analysis for Cpu {
         Ok([by_row, by_column])
     }
 
-    fn residual(&self, a: &Bsr<Self>, b: &Vec<f64>, x: &Vec<f64>) -> Result<Residual<Self>> {
-        let (mut plain, mut exact, mut magnitude) = (zeroed(b.len())?, zeroed(b.len())?, zeroed(b.len())?);
+    fn residual(&self, a: &Bsr<Self>, b: &Array<f64>, x: &Array<f64>) -> Result<Residual<Self>> {
+        let (mut plain, mut exact, mut magnitude) = (Array::new(b.len())?, Array::new(b.len())?, Array::new(b.len())?);
         let outputs = plain.chunks_mut(ROW_CHUNK).zip(exact.chunks_mut(ROW_CHUNK)).zip(magnitude.chunks_mut(ROW_CHUNK));
         let errors = map(outputs.enumerate(), |(number, ((plain, exact), size))| {
             residual_piece(a, number * ROW_CHUNK, b, x, (plain, exact, size))
@@ -142,21 +188,13 @@ impl Analysis for Cpu {
         Ok(Residual { plain, exact, magnitude, backward_error })
     }
 
-    fn fixed_unknowns(&self, rows: &Rows<Self>, b: &Vec<f64>) -> Result<Vec<f64>> {
+    fn fixed_unknowns(&self, rows: &Rows<Self>, b: &Array<f64>) -> Result<Array<f64>> {
         tabulate(b.len(), |i| if rows.fixed[i] != 0 { b[i] / rows.diagonal[i] } else { 0.0 })
     }
 
-    fn square_norms(&self, rows: &Rows<Self>, v: &Vec<f64>, scale: f64) -> Result<PerTest> {
-        Ok(total(map_pieces(v.len(), CHUNK, |range| {
-            range.fold([0.0; 4], |[a, b, c, d], i| {
-                let (plain, scaled) = ((v[i] * scale).powi(2), (v[i] / rows.largest[i] * scale).powi(2));
-                if rows.fixed[i] != 0 {
-                    [a + plain, b + scaled, c, d]
-                } else {
-                    [a + plain, b + scaled, c + plain, d + scaled]
-                }
-            })
-        })))
+    fn square_norms(&self, rows: &Rows<Self>, v: &Array<f64>, scale: f64) -> Result<PerTest> {
+        let piece = |at: Range<usize>| norms_piece(&v[at.clone()], &rows.largest[at.clone()], &rows.fixed[at], scale);
+        Ok(total(map_pieces(v.len(), CHUNK, piece)))
     }
 
     fn monitor_weights(
@@ -165,7 +203,7 @@ impl Analysis for Cpu {
         frame: &Frame<Self>,
         shift: i32,
         limits: PerTest,
-        weights: &mut Vec<u32>,
+        weights: &mut Array<u32>,
     ) -> Result<()> {
         let upper_half = |weight: f64| ((weight.min(1e38) as f32).to_bits() + 0x8000) >> 16;
         fill(weights, |i| {

@@ -1,9 +1,9 @@
 //! The twin of `cl/gmres.cl`.
 
-use super::Cpu;
 use super::parallel::{CHUNK, each_chunk};
 use super::recurrences::update_iterate;
 use super::vectors::{add_scaled, dot};
+use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Arnoldi, Basis, CANCELLED, Hessenberg, Memory, Scalars, State, Vectors};
 use crate::parallel::map_pieces;
@@ -46,7 +46,7 @@ impl Arnoldi for Cpu {
         basis: &mut Basis<Self>,
         count: usize,
         first: bool,
-        w: &mut Vec<f64>,
+        w: &mut Array<f64>,
         state: &mut State<Self>,
     ) -> Result<()> {
         if state.scalars[0].status != Scalars::RUNNING {
@@ -66,7 +66,7 @@ impl Arnoldi for Cpu {
         Ok(())
     }
 
-    fn append(&self, basis: &mut Basis<Self>, count: usize, w: &mut Vec<f64>, state: &mut State<Self>) -> Result<()> {
+    fn append(&self, basis: &mut Basis<Self>, count: usize, w: &mut Array<f64>, state: &mut State<Self>) -> Result<()> {
         let (s, h) = (&mut state.scalars[0], &mut basis.hessenberg[0]);
         let norm = state.ranks.sums([state.sums[0]])[0].sqrt();
         if count == 0 {
@@ -83,7 +83,7 @@ impl Arnoldi for Cpu {
         self.copy(w, &mut basis.vectors, count * w.len())
     }
 
-    fn close_cycle(&self, basis: &mut Basis<Self>, directions: &Vec<f64>, state: &mut State<Self>) -> Result<()> {
+    fn close_cycle(&self, basis: &mut Basis<Self>, directions: &Array<f64>, state: &mut State<Self>) -> Result<()> {
         let (count, h) = (state.scalars[0].columns as usize, &mut basis.hessenberg[0]);
         for i in (0..count).rev() {
             let known: f64 = (i + 1..count).map(|j| h.columns[j][i] * h.combination[j]).sum();

@@ -1,5 +1,6 @@
 //! Arithmetic on single row-major blocks; the twin of `cl/block.cl`.
 
+use super::rows::Square;
 use crate::backend::{CANCELLED, Real, Shape};
 
 /// Calls a function with a block's edge as its last generic argument.
@@ -32,6 +33,11 @@ pub fn add_product(factor: f64, a: &[f64], b: &[f64], sum: &mut [f64], shape: Sh
             }
         }
     }
+}
+
+#[inline(always)]
+pub fn product<const N: usize>(a: &Square<N>, b: &Square<N>) -> Square<N> {
+    a.map(|line| std::array::from_fn(|j| (1..N).fold(line[0] * b[0][j], |sum, m| sum + line[m] * b[m][j])))
 }
 
 /// A square block times a vector.
@@ -72,4 +78,17 @@ pub fn invert<const N: usize>(block: &mut [f64]) {
         }
     }
     block[..N * N].copy_from_slice(inverse.as_flattened());
+}
+
+/// Asks for an element's cache line ahead of its use. The index need not be in bounds.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and cannot fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, index);
 }

@@ -2,36 +2,49 @@
 
 use std::sync::Arc;
 
-use super::Cpu;
-use super::block::add_product;
+use super::block::with_edge;
 use super::layout::Layout;
+use super::patterns::each_transposed;
+use super::rows::{Blocks, squares_mut};
+use super::{Array, Cpu, sparse_product};
 use crate::Result;
 use crate::backend::{Bsr, Conversion, Ell, Origin, Part, Pattern, Real, Scaling, Shape};
-use crate::matrix::ldexp;
+use crate::matrix::{MAX_ENTRIES, ldexp};
 
-/// One row of AB by Gustavson's method; `places` is scratch space with a word for each column.
-#[inline(always)]
-fn product_row(
-    (a, b): (&Bsr<Cpu>, &Bsr<Cpu>),
-    row: usize,
-    columns: &[u32],
-    places: &mut [u32],
-    out: &mut [f64],
-    shape: Shape,
-    inner: usize,
-) {
-    if columns.is_empty() {
-        return;
-    }
-    columns.iter().zip(0..).for_each(|(&column, place)| places[column as usize] = place);
-    let (b_pattern, b_values, b_area) = (&*b.pattern, &b.values[..], inner * shape.cols);
-    for k in a.pattern.range(row) {
-        let (left, terms) = (&a.values[k * shape.rows * inner..], b_pattern.range(a.pattern.columns[k] as usize));
-        let blocks = b_values[terms.start * b_area..terms.end * b_area].chunks_exact(b_area);
-        for (&column, right) in b_pattern.columns[terms].iter().zip(blocks) {
-            add_product(1.0, left, right, &mut out[places[column as usize] as usize * shape.area()..], shape, inner);
+fn block_values<const N: usize>(a: &Bsr<Cpu>, scaling: &Scaling<Cpu>, to: &Pattern<Cpu>) -> Result<Array<f64>> {
+    let (scalars, sign) = (Blocks::<1>::of(a), scaling.sign());
+    let uniform = (scaling.rows.is_none() && scaling.shift.abs() <= 1000).then(|| sign * ldexp(1.0, scaling.shift));
+    to.values(N * N, |block_row, out| {
+        let (columns, out) = (to.row(block_row), squares_mut::<N>(out));
+        for (i, row) in (block_row * N..(block_row + 1) * N).enumerate() {
+            let (own, values) = if row < a.rows() { scalars.row(row) } else { Default::default() };
+            let values = values.as_flattened().as_flattened();
+            if let Some(factor) = uniform.filter(|_| values.len() == out.len() * N) {
+                out.iter_mut()
+                    .zip(values.as_chunks().0)
+                    .for_each(|(block, line)| block[i] = line.map(|it| factor * it));
+                continue;
+            }
+            out.iter_mut().for_each(|block| block[i] = [0.0; N]);
+            if row >= a.rows() {
+                out[columns.partition_point(|&column| (column as usize) < block_row)][i][i] = 1.0;
+                continue;
+            }
+            let (mut place, shift) = (0, scaling.row_shift(row));
+            for (column, &value) in own.iter().map(|&column| column as usize).zip(values) {
+                while (columns[place] as usize) < column / N {
+                    place += 1;
+                }
+                out[place][i][column % N] = sign * ldexp(value, shift + scaling.column_shift(column));
+            }
         }
-    }
+    })
+}
+
+/// Copies a block, without a call where it is one number.
+#[inline(always)]
+fn copy_block(from: &[f64], to: &mut [f64]) {
+    if let ([from], [to]) = (from, &mut *to) { *to = *from } else { to.copy_from_slice(from) }
 }
 
 impl Conversion for Cpu {
@@ -41,72 +54,50 @@ impl Conversion for Cpu {
         scaling: &Scaling<Self>,
         to: &Pattern<Self>,
         block: usize,
-    ) -> Result<Vec<f64>> {
-        let (area, sign) = (block * block, scaling.sign());
-        to.values(area, |block_row, out| {
-            let columns = to.row(block_row);
-            for (i, row) in (block_row * block..(block_row + 1) * block).enumerate() {
-                if row >= a.rows() {
-                    out[columns.partition_point(|&column| (column as usize) < block_row) * area + i * block + i] = 1.0;
-                    continue;
-                }
-                let (mut place, shift) = (0, scaling.row_shift(row));
-                for (&column, &value) in a.pattern.row(row).iter().zip(&a.values[a.pattern.range(row)]) {
-                    let column = column as usize;
-                    while (columns[place] as usize + 1) * block <= column {
-                        place += 1;
-                    }
-                    let j = column - columns[place] as usize * block;
-                    out[place * area + i * block + j] = sign * ldexp(value, shift + scaling.column_shift(column));
-                }
-            }
-        })
+    ) -> Result<Array<f64>> {
+        with_edge!(block, block_values(a, scaling, to))
     }
 
-    fn moved_values(&self, a: &Bsr<Self>, origin: Origin<Self>, to: &Pattern<Self>) -> Result<Vec<f64>> {
-        let (Shape { rows, cols }, area) = (a.shape, a.shape.area());
-        let block = |row: usize, column: usize| {
-            &a.values[a.pattern.find(row, column).expect("`to` was made from this pattern") * area..][..area]
+    fn moved_values(&self, a: &Bsr<Self>, origin: Origin<Self>, to: &Pattern<Self>) -> Result<Array<f64>> {
+        let (Shape { rows, cols }, area, from) = (a.shape, a.shape.area(), &a.values[..]);
+        let order = match origin {
+            Origin::Same => None,
+            Origin::Permuted(order) => Some(&order[..]),
+            Origin::Transposed => {
+                let mut values = Array::new(to.entries() * area)?;
+                each_transposed(&a.pattern, &to.starts, (&mut values, area), |_, k, out| match out {
+                    [out] => *out = from[k],
+                    _ => (0..rows)
+                        .for_each(|i| (0..cols).for_each(|j| out[j * rows + i] = from[k * area + i * cols + j])),
+                });
+                return Ok(values);
+            }
         };
+        let source = |index: usize| order.map_or(index, |order| order[index] as usize);
         to.values(area, |row, out| {
-            for (&column, out) in to.row(row).iter().zip(out.chunks_exact_mut(area)) {
-                match origin {
-                    Origin::Same => out.copy_from_slice(block(row, column as usize)),
-                    Origin::Permuted(order) => {
-                        out.copy_from_slice(block(order[row] as usize, order[column as usize] as usize))
-                    }
-                    Origin::Transposed => {
-                        let from = block(column as usize, row);
-                        (0..rows).for_each(|i| (0..cols).for_each(|j| out[j * rows + i] = from[i * cols + j]));
-                    }
-                }
+            order.inspect(|order| a.pattern.prefetch_rows(&order[row..], Some((from, area))));
+            let old = a.pattern.range(source(row));
+            let (columns, blocks) = (&a.pattern.columns[old.clone()], &from[old.start * area..]);
+            for (k, &column) in to.row(row).iter().enumerate() {
+                let place = columns.partition_point(|&it| it < source(column as usize) as u32);
+                copy_block(&blocks[place * area..][..area], &mut out[k * area..][..area]);
             }
         })
     }
 
-    fn product_values(&self, a: &Bsr<Self>, b: &Bsr<Self>, to: &Pattern<Self>) -> Result<Vec<f64>> {
-        let (shape, inner) = (Shape { rows: a.shape.rows, cols: b.shape.cols }, a.shape.cols);
-        to.values_with(
-            shape.area(),
-            || vec![0; to.cols],
-            |places, row, out| match (shape.rows, inner, shape.cols) {
-                // The common shapes get a copy in which they are constants.
-                (1, 1, 1) => product_row((a, b), row, to.row(row), places, out, Shape::SCALAR, 1),
-                (3, 3, 3) => product_row((a, b), row, to.row(row), places, out, Shape::square(3), 3),
-                _ => product_row((a, b), row, to.row(row), places, out, shape, inner),
-            },
-        )
+    fn product_values(&self, a: &Bsr<Self>, b: &Bsr<Self>, to: &Pattern<Self>) -> Result<Array<f64>> {
+        let found = sparse_product::product(&[a.into(), b.into()], &|row| !to.range(row).is_empty(), MAX_ENTRIES)?;
+        Ok(found.ok_or_else(crate::Error::too_many_blocks)?.1)
     }
 
-    fn add_values(&self, a: &Bsr<Self>, to: &Pattern<Self>, values: &mut Vec<f64>) -> Result<()> {
+    fn add_values(&self, a: &Bsr<Self>, to: &Pattern<Self>, values: &mut Array<f64>) -> Result<()> {
         let area = a.shape.area();
-        *values = to.values(area, |row, sums| {
-            sums.copy_from_slice(&values[to.range(row).start * area..][..sums.len()]);
+        to.each_row(values, area, |row, sums| {
             for k in if row < a.pattern.rows { a.pattern.range(row) } else { 0..0 } {
                 let place = to.row(row).partition_point(|&column| column < a.pattern.columns[k]);
                 sums[place * area..].iter_mut().zip(a.block(k)).for_each(|(sum, entry)| *sum += entry);
             }
-        })?;
+        });
         Ok(())
     }
 

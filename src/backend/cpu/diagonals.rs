@@ -4,7 +4,7 @@ use multiversion::multiversion;
 
 use super::block::{invert, times, with_edge};
 use super::parallel::{CHUNK, each_block, each_chunk};
-use super::{Cpu, zeroed};
+use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Diagonal, Diagonals, Real};
 use crate::parallel::map;
@@ -20,7 +20,7 @@ pub fn apply<T: Real, const N: usize>(d: &[T], omega: T, x: &[T], y: &mut [T]) {
 impl Diagonals for Cpu {
     fn diagonal(&self, a: &Bsr<Self>, points: bool) -> Result<Diagonal<Self>> {
         let (edge, stride) = if points { (1, a.shape.rows + 1) } else { (a.shape.rows, 1) };
-        let mut values = zeroed(a.rows() * edge)?;
+        let mut values = Array::zeros(a.rows() * edge)?;
         each_block(&mut values, a.shape.rows * edge, |row, out| {
             if let Some(k) = a.pattern.find(row, row) {
                 out.iter_mut()
@@ -37,14 +37,14 @@ impl Diagonals for Cpu {
         Ok(())
     }
 
-    fn apply_points(&self, d: &Vec<f32>, x: &Vec<f64>, y: &mut Vec<f64>) -> Result<()> {
+    fn apply_points(&self, d: &Array<f32>, x: &Array<f64>, y: &mut Array<f64>) -> Result<()> {
         each_chunk(y, |range, y| {
             y.iter_mut().zip(&d[range.clone()]).zip(&x[range]).for_each(|((y, &d), x)| *y = f64::from(d) * x)
         });
         Ok(())
     }
 
-    fn apply_diagonal<T: Real>(&self, d: &Diagonal<Self, T>, omega: f64, x: &Vec<T>, y: &mut Vec<T>) -> Result<()> {
+    fn apply_diagonal<T: Real>(&self, d: &Diagonal<Self, T>, omega: f64, x: &Array<T>, y: &mut Array<T>) -> Result<()> {
         let size = CHUNK.next_multiple_of(d.edge);
         let pieces = d.values.chunks(size * d.edge).zip(x.chunks(size)).zip(y.chunks_mut(size));
         map(pieces, |((values, x), y)| with_edge!(d.edge, apply::<T>(values, T::of(omega), x, y)));

@@ -1,23 +1,31 @@
 //! The CPU's block-ELLPACK layout; the twin of `cl/layout.cl`.
 //!
-//! Rows are sorted by length within windows and cut into slices of `SLICE`, one row to a vector lane: entry e of the
-//! k-th block of lane l lies at (k·area + e)·SLICE + l from the slice's start. Rows that would be padded too much
-//! form slices of one, as do all rows of a triangle, which are solved one after another.
+//! Rows come in windows, which are cut into slices of `SLICE`, one row to a vector lane: entry e of the k-th block of
+//! lane l lies at (k·area + e)·SLICE + l from the slice's start.
+//!
+//! A window whose entries lie on a few diagonals, as on a grid, stores those whole. It then needs no column indices,
+//! and reads x in runs. In any other the rows are sorted by length. Those that would be padded too much form slices of
+//! one, as do all rows of a triangle, which are solved one after another.
 
 use std::ops::Range;
 
 use super::parallel::split;
-use super::{Cpu, zeroed};
+use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Element, Part, Pattern, Placement, Real};
 use crate::parallel::{map, map_pieces};
 
 pub const SLICE: usize = 8;
 pub const WINDOW: usize = 256;
-const WINDOWS_IN_A_TASK: usize = 4;
+const WINDOWS_IN_A_TASK: usize = 8;
+/// Whole diagonals may take this many times the blocks of their entries.
+const DIAGONAL_PADDING: f64 = 1.15;
 
 /// `WINDOW` neighbouring rows.
+#[derive(Default)]
 pub struct Window {
+    /// If it stores diagonals, the column of each in its first row. The next three fields are then empty.
+    pub diagonals: Vec<u32>,
     /// Its rows, counted from its first, in the order of their lanes.
     pub order: Vec<u8>,
     /// How many of its slices are `SLICE` high; they come first.
@@ -26,15 +34,38 @@ pub struct Window {
     pub widths: Vec<u32>,
     /// Where its blocks lie.
     pub blocks: Range<usize>,
+    /// Where their columns do.
+    pub columns: Range<usize>,
+}
+
+/// The diagonals that hold the entries of these rows, if they are few and stay within `cols`.
+fn diagonals(rows: &[&[u32]], cols: usize) -> Option<Vec<u32>> {
+    let most = (DIAGONAL_PADDING * rows.iter().map(|row| row.len()).sum::<usize>() as f64) as usize / WINDOW;
+    let mut found = Vec::<u32>::new();
+    for (&row, shift) in rows.iter().zip(0..) {
+        if row.len() == found.len() && row.iter().zip(&found).fold(true, |all, (&own, &it)| all & (own == it + shift)) {
+            continue;
+        }
+        for &column in row {
+            let start = column.checked_sub(shift).filter(|&start| start as usize + WINDOW <= cols)?;
+            if let Err(place) = found.binary_search(&start) {
+                found.insert(place, start);
+                (found.len() <= most).then_some(())?;
+            }
+        }
+    }
+    (rows.len() == WINDOW && !found.is_empty()).then_some(found)
 }
 
 impl Window {
-    fn new(lengths: &[u32], part: Part) -> Self {
-        let mut order: Vec<u8> = (0..lengths.len()).map(|row| row as u8).collect();
-        let length = |row: &u8| lengths[*row as usize];
-        let mut full_slices = 0;
+    fn new(rows: &[&[u32]], part: Part, cols: usize) -> Self {
+        if let Some(diagonals) = (part == Part::All).then(|| diagonals(rows, cols)).flatten() {
+            return Self { blocks: 0..diagonals.len() * WINDOW, diagonals, ..Self::default() };
+        }
+        let length = |row: &u8| rows[*row as usize].len() as u32;
+        let (mut order, mut full_slices) = ((0..rows.len()).map(|row| row as u8).collect::<Vec<_>>(), 0);
         if part == Part::All {
-            order.sort_by_key(length);
+            sort_by_length(&mut order, length);
             let is_compact = |slice: &&[u8]| {
                 length(&slice[SLICE - 1]) as usize * SLICE <= 2 * slice.iter().map(length).sum::<u32>() as usize + 64
             };
@@ -42,17 +73,30 @@ impl Window {
         }
         let (full, single) = order.split_at(full_slices * SLICE);
         let widths: Vec<_> = full.iter().skip(SLICE - 1).step_by(SLICE).chain(single).map(length).collect();
-        let mut window = Self { order, full_slices, widths, blocks: 0..0 };
-        window.blocks.end = window.slices().map(|(rows, width)| rows.len() * width).sum();
-        window
+        let window = Self { order, full_slices, widths, ..Self::default() };
+        let size = window.slices().map(|(rows, width)| rows.len() * width).sum();
+        Self { blocks: 0..size, columns: 0..size, ..window }
     }
 
-    /// The rows and the width of each slice.
+    /// The rows and the width of each slice, unless it stores diagonals.
     #[inline(always)]
     pub fn slices(&self) -> impl Iterator<Item = (&[u8], usize)> {
         let (full, single) = self.order.split_at(self.full_slices * SLICE);
         full.chunks(SLICE).chain(single.chunks(1)).zip(self.widths.iter().map(|&width| width as usize))
     }
+}
+
+/// A stable sort, by counting for all but long rows.
+fn sort_by_length(order: &mut [u8], length: impl Fn(&u8) -> u32) {
+    const LONG: usize = 63;
+    let (class, mut ends) = (|row: u8| LONG.min(length(&row) as usize), [0; LONG + 2]);
+    order.iter().for_each(|&row| ends[class(row) + 1] += 1);
+    (1..ends.len()).for_each(|class| ends[class] += ends[class - 1]);
+    for row in (0..order.len()).map(|row| row as u8) {
+        order[ends[class(row)]] = row;
+        ends[class(row)] += 1;
+    }
+    order[ends[LONG - 1]..].sort_by_key(length);
 }
 
 pub struct Layout {
@@ -61,68 +105,103 @@ pub struct Layout {
     pub cols: usize,
     pub windows: Vec<Window>,
     /// Padding has column 0 and the value zero.
-    pub columns: Vec<u32>,
+    pub columns: Array<u32>,
 }
 
 impl Placement for Layout {
     fn stored(&self) -> usize {
-        self.columns.len()
+        self.windows.last().map_or(0, |last| last.blocks.end)
     }
 }
 
-fn span(a: &Pattern<Cpu>, part: Part, row: usize) -> Range<usize> {
+/// Where the entries of a row lie that a part holds, which has `cols` columns.
+#[inline(always)]
+fn span(a: &Pattern<Cpu>, (part, cols): (Part, usize), row: usize) -> Range<usize> {
     let whole = a.range(row);
     let before = |column: usize| whole.start + a.row(row).partition_point(|&own| (own as usize) < column);
+    let has_ghosts = cols < a.cols && a.row(row).last().is_some_and(|&last| last as usize >= cols);
+    let end = if has_ghosts { before(cols) } else { whole.end };
     match part {
-        Part::All if a.ghosts.is_none() => whole,
-        Part::All => whole.start..before(a.own_cols()),
+        Part::All => whole.start..end,
         Part::Lower => whole.start..before(row),
-        Part::Upper => before(row + 1)..span(a, Part::All, row).end,
+        Part::Upper => before(row + 1)..end,
+    }
+}
+
+/// Fills a slice with one row in each lane, and zeros after it.
+#[inline(always)]
+fn interleave<S: Element, T: Element>(rows: [&[S]; SLICE], slice: &mut [T], convert: impl Fn(S) -> T) {
+    let shortest = rows.iter().fold(usize::MAX, |least, row| least.min(row.len()));
+    let ((common, rest), heads) = (slice.as_chunks_mut().0.split_at_mut(shortest), rows.map(|row| &row[..shortest]));
+    for (k, lanes) in common.iter_mut().enumerate() {
+        *lanes = heads.map(|row| convert(row[k]));
+    }
+    for (lanes, k) in rest.iter_mut().zip(shortest..) {
+        *lanes = rows.map(|row| row.get(k).map_or(T::zeroed(), |&element| convert(element)));
     }
 }
 
 impl Layout {
     pub fn new(a: &Pattern<Cpu>, part: Part) -> Result<Self> {
+        let cols = a.own_cols();
         let window = |rows: Range<usize>| {
-            Window::new(&rows.map(|row| span(a, part, row).len() as u32).collect::<Vec<_>>(), part)
+            Window::new(&rows.map(|row| &a.columns[span(a, (part, cols), row)]).collect::<Vec<_>>(), part, cols)
         };
-        let mut windows = map_pieces(a.rows, WINDOW, window);
-        let mut end = 0;
+        let (mut windows, mut ends) = (map_pieces(a.rows, WINDOW, window), [0, 0]);
         for window in &mut windows {
-            window.blocks = end..end + window.blocks.len();
-            end = window.blocks.end;
+            for (range, end) in [&mut window.blocks, &mut window.columns].into_iter().zip(&mut ends) {
+                *range = *end..*end + range.len();
+                *end = range.end;
+            }
         }
-        let mut layout = Self { part, cols: a.own_cols(), windows, columns: Vec::new() };
-        layout.columns = layout.arrange(a, 1, &a.columns, |column| column)?;
+        let mut layout = Self { part, cols, windows, columns: Array::new(0)? };
+        layout.columns = layout.arrange(a, (&a.columns, 1), |window| window.columns.len(), |column| column)?;
         Ok(layout)
     }
 
-    pub fn pack<T: Real>(&self, a: &Bsr<Cpu>) -> Result<Vec<T>> {
-        self.arrange(&a.pattern, a.shape.area(), &a.values, T::of)
+    pub fn pack<T: Real>(&self, a: &Bsr<Cpu>) -> Result<Array<T>> {
+        self.arrange(&a.pattern, (&a.values, a.shape.area()), |window| window.blocks.len(), T::of)
     }
 
-    /// Moves `area` elements for each entry of `a` to their places.
+    /// Moves `area` elements for each entry of `a` to their places; a window has `size` of those.
     fn arrange<S: Element, T: Element>(
         &self,
         a: &Pattern<Cpu>,
-        area: usize,
-        from: &[S],
+        (from, area): (&[S], usize),
+        size: fn(&Window) -> usize,
         convert: impl Fn(S) -> T + Sync,
-    ) -> Result<Vec<T>> {
-        let mut arranged = zeroed(self.windows.last().map_or(0, |last| last.blocks.end) * area)?;
-        let tasks = self.windows.chunks(WINDOWS_IN_A_TASK);
-        let parts = split(
-            &mut arranged,
-            tasks.clone().map(|windows| windows.iter().map(|window| window.blocks.len() * area).sum()),
-        );
-        map(parts.into_iter().zip(tasks).enumerate(), |(task, (mut rest, windows))| {
-            for (window, number) in windows.iter().zip(task * WINDOWS_IN_A_TASK..) {
+    ) -> Result<Array<T>> {
+        let sizes = self.windows.chunks(WINDOWS_IN_A_TASK).map(|task| task.iter().map(size).sum::<usize>() * area);
+        let mut arranged = Array::new(sizes.clone().sum())?;
+        let tasks = split(&mut arranged, sizes).into_iter().zip(self.windows.chunks(WINDOWS_IN_A_TASK));
+        map(tasks.enumerate(), |(task, (mut rest, windows))| {
+            for (window, number) in windows.iter().zip(task * WINDOWS_IN_A_TASK..).filter(|it| size(it.0) > 0) {
+                let span = |row: usize| span(a, (self.part, self.cols), number * WINDOW + row);
+                let elements = |row: usize| Some(span(row)).map(|it| &from[it.start * area..it.end * area]).unwrap();
+                let mut next = |blocks| rest.split_off_mut(..blocks * area).expect("the window holds its slices");
                 for (rows, width) in window.slices() {
-                    let slice = rest.split_off_mut(..rows.len() * width * area).expect("the window holds its slices");
-                    for (lane, &row) in rows.iter().enumerate() {
-                        let span = span(a, self.part, number * WINDOW + row as usize);
-                        for (k, &element) in from[span.start * area..span.end * area].iter().enumerate() {
-                            slice[k * rows.len() + lane] = convert(element);
+                    match (<[u8; SLICE]>::try_from(rows), next(rows.len() * width)) {
+                        (Ok(rows), slice) => interleave(rows.map(|row| elements(row.into())), slice, &convert),
+                        (_, slice) => {
+                            slice.iter_mut().zip(elements(rows[0].into())).for_each(|it| *it.0 = convert(*it.1))
+                        }
+                    }
+                }
+                let width = window.diagonals.len();
+                for first in (0..WINDOW).step_by(SLICE).filter(|_| width > 0) {
+                    let (rows, slice) = (std::array::from_fn(|lane| elements(first + lane)), next(SLICE * width));
+                    interleave(rows, slice, &convert);
+                    // A row that lacks a diagonal moves its later blocks up, the last first.
+                    for lane in (0..SLICE).filter(|&lane| rows[lane].len() < width * area) {
+                        let (columns, mut slot) = (&a.columns[span(first + lane)], width);
+                        for (k, &column) in columns.iter().enumerate().rev() {
+                            slot = window.diagonals[..slot]
+                                .iter()
+                                .rposition(|&it| it == column - (first + lane) as u32)
+                                .unwrap();
+                            (0..area).for_each(|e| {
+                                slice.swap((k * area + e) * SLICE + lane, (slot * area + e) * SLICE + lane)
+                            });
                         }
                     }
                 }

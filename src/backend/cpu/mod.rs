@@ -5,6 +5,7 @@
 mod aggregation;
 mod analysis;
 mod arnoldi;
+mod array;
 mod block;
 mod coarsening;
 mod conversion;
@@ -15,15 +16,18 @@ mod patterns;
 mod pressure;
 mod products;
 mod recurrences;
+mod rows;
+mod sparse_product;
 mod triangles;
 mod vectors;
 
 use std::time::Duration;
 
+pub use array::Array;
 pub use parallel::{split, tabulate};
 pub use patterns::grow_clusters;
 
-use super::{Backend, Buffer, Element, Memory};
+use super::{Backend, Element, FusedProduct, Memory};
 use crate::Result;
 
 /// The host's cores.
@@ -40,53 +44,40 @@ impl Cpu {
     }
 }
 
-impl Backend for Cpu {}
-
-impl<T: Element> Buffer for Vec<T> {
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn shorten(&mut self, len: usize) {
-        self.truncate(len);
-    }
-}
-
-/// A vector of zeros, or an error where the standard library would abort.
-pub fn zeroed<T: Element>(len: usize) -> Result<Vec<T>> {
-    Ok(crate::memory::zeroed(len)?)
+impl Backend for Cpu {
+    const FUSED_PRODUCT: Option<FusedProduct<Self>> = Some(sparse_product::fused);
 }
 
 impl Memory for Cpu {
     const QUEUED: bool = false;
-    type Buf<T: Element> = Vec<T>;
+    type Buf<T: Element> = Array<T>;
     type Layout = layout::Layout;
     type Sums = [f64; 4];
 
-    fn alloc<T: Element>(&self, len: usize) -> Result<Vec<T>> {
-        zeroed(len)
+    fn alloc<T: Element>(&self, len: usize) -> Result<Array<T>> {
+        Array::new(len)
     }
 
-    fn zeros<T: Element>(&self, len: usize) -> Result<Vec<T>> {
-        zeroed(len)
+    fn zeros<T: Element>(&self, len: usize) -> Result<Array<T>> {
+        Array::zeros(len)
     }
 
-    fn upload<T: Element>(&self, from: &[T]) -> Result<Vec<T>> {
-        let mut to = zeroed(from.len())?;
+    fn upload<T: Element>(&self, from: &[T]) -> Result<Array<T>> {
+        let mut to = Array::new(from.len())?;
         copy(from, &mut to);
         Ok(to)
     }
 
-    fn adopt<T: Element>(&self, from: Vec<T>) -> Result<Vec<T>> {
-        Ok(from)
+    fn adopt<T: Element>(&self, from: impl Into<Array<T>>) -> Result<Array<T>> {
+        Ok(from.into())
     }
 
-    fn read<T: Element>(&self, from: &Vec<T>, to: &mut [T]) -> Result<()> {
+    fn read<T: Element>(&self, from: &Array<T>, to: &mut [T]) -> Result<()> {
         copy(from, to);
         Ok(())
     }
 
-    fn copy<T: Element>(&self, from: &Vec<T>, to: &mut Vec<T>, offset: usize) -> Result<()> {
+    fn copy<T: Element>(&self, from: &Array<T>, to: &mut Array<T>, offset: usize) -> Result<()> {
         let end = to.len().min(offset + from.len());
         copy(from, &mut to[offset..end]);
         Ok(())

@@ -1,52 +1,78 @@
 //! The twin of `cl/patterns.cl` and `cl/product_pattern.cl`.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::parallel::tabulate;
-use super::{Cpu, scramble, zeroed};
+use super::block::with_edge;
+use super::parallel::{split, tabulate};
+use super::sparse_product::{self, Factor};
+use super::{Array, Cpu, scramble};
 use crate::Result;
-use crate::backend::{CLUSTER, CLUSTER_REACH, NONE, Pattern, Patterns};
-use crate::matrix::inverse_order;
+use crate::backend::{CLUSTER, CLUSTER_REACH, NONE, Pattern, Patterns, Shape};
+use crate::matrix::{inverse_order, row_range};
+use crate::parallel::{map, pieces};
 
-/// Collects the distinct columns of one row after another.
-struct Marks(Vec<u32>);
-
-impl Marks {
-    fn new(cols: usize) -> Self {
-        Self(vec![0; cols])
-    }
-
-    /// Appends those of `columns` that are new to this row. It has no branch, since they repeat without a rhythm.
-    #[inline(always)]
-    fn add(&mut self, row: usize, columns: impl ExactSizeIterator<Item = u32>, to: &mut Vec<u32>) {
-        let mut end = to.len();
-        to.resize(end + columns.len(), 0);
-        for column in columns {
-            to[end] = column;
-            end += usize::from(std::mem::replace(&mut self.0[column as usize], row as u32 + 1) != row as u32 + 1);
+fn blocked<const N: usize>(a: &Pattern<Cpu>) -> Result<Pattern<Cpu>> {
+    Pattern::build_with((a.rows.div_ceil(N), a.cols.div_ceil(N)), Vec::new, |blocks, row, columns| {
+        let mut previous = &[][..];
+        for own in (row * N..a.rows.min((row + 1) * N)).map(|i| a.row(i)) {
+            if std::mem::replace(&mut previous, own) != own {
+                blocks.extend(own.iter().map(|column| column / N as u32));
+            }
         }
-        to.truncate(end);
+        // Several sorted runs, which this sort merges.
+        blocks.sort();
+        blocks.dedup();
+        if let Err(place) = blocks.binary_search(&(row as u32)) {
+            blocks.insert(place, row as u32);
+        }
+        columns.append(blocks);
+    })
+}
+
+/// Visits the entries in some columns, row by row, with the column counted from the first.
+#[inline(always)]
+fn each_within(a: &Pattern<Cpu>, wanted: Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
+    let (starts, all) = (&a.starts[..], &a.columns[..]);
+    for row in 0..a.rows {
+        let (range, columns) = (row_range(starts, row), &all[row_range(starts, row)]);
+        let ends = columns.first().zip(columns.last());
+        if ends.is_some_and(|(&first, &last)| (first as usize) < wanted.end && last as usize >= wanted.start) {
+            for (k, column) in range.zip(columns.iter().map(|&column| (column as usize).wrapping_sub(wanted.start))) {
+                if column < wanted.len() {
+                    visit(row, k, column);
+                }
+            }
+        }
     }
+}
+
+/// Columns in one part for each thread, since each part costs a look at every row.
+fn column_parts(a: &Pattern<Cpu>, cols: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    pieces(cols, cols.div_ceil(rayon::current_num_threads().min(1 + a.entries() / 50_000)).max(1))
+}
+
+/// Fills `area` elements for each entry of the transpose, whose rows have these starts, from the row and the place of
+/// the entry in A.
+pub fn each_transposed<T: Send>(
+    a: &Pattern<Cpu>,
+    starts: &[u32],
+    (out, area): (&mut [T], usize),
+    fill: impl Fn(usize, usize, &mut [T]) + Sync,
+) {
+    let parts = column_parts(a, starts.len() - 1);
+    let places = split(out, parts.clone().map(|part| (starts[part.end] - starts[part.start]) as usize * area));
+    map(parts.zip(places), |(part, out)| {
+        let mut next: Vec<u32> = starts[part.clone()].iter().map(|start| start - starts[part.start]).collect();
+        each_within(a, part, |row, k, column| {
+            fill(row, k, &mut out[next[column] as usize * area..][..area]);
+            next[column] += 1;
+        });
+    });
 }
 
 impl Patterns for Cpu {
     fn blocked(&self, a: &Pattern<Self>, block: usize) -> Result<Pattern<Self>> {
-        let (rows, cols) = (a.rows.div_ceil(block), a.cols.div_ceil(block));
-        Pattern::build_with(
-            (rows, cols),
-            || Marks::new(cols),
-            |marks, row, columns| {
-                let (first, mut previous) = (columns.len(), &[][..]);
-                for own in (row * block..a.rows.min((row + 1) * block)).map(|i| a.row(i)) {
-                    if std::mem::replace(&mut previous, own) != own {
-                        marks.add(row, own.iter().map(|column| column / block as u32), columns);
-                    }
-                }
-                marks.add(row, std::iter::once(row as u32), columns);
-                columns[first..].sort_unstable();
-            },
-        )
+        with_edge!(block, blocked(a))
     }
 
     fn columns_within(&self, a: &Pattern<Self>, wanted: Range<usize>) -> Result<Pattern<Self>> {
@@ -57,28 +83,24 @@ impl Patterns for Cpu {
         })
     }
 
-    fn pattern_of_map(&self, map: &Vec<u32>, cols: usize) -> Result<Pattern<Self>> {
+    fn pattern_of_map(&self, map: &Array<u32>, cols: usize) -> Result<Pattern<Self>> {
         Pattern::build((map.len(), cols), |row, columns| columns.extend((map[row] != NONE).then_some(map[row])))
     }
 
     fn transposed(&self, a: &Pattern<Self>) -> Result<Pattern<Self>> {
-        let mut lengths = zeroed::<u32>(a.cols + 1)?;
-        a.columns.iter().for_each(|&column| lengths[column as usize + 1] += 1);
-        let mut to = Pattern::from_lengths(lengths, a.rows)?;
-        let mut next = to.starts.clone();
-        for row in 0..a.rows {
-            for &column in a.row(row) {
-                to.columns[next[column as usize] as usize] = row as u32;
-                next[column as usize] += 1;
-            }
-        }
+        let (mut lengths, parts) = (Array::<u32>::zeros(a.cols + 1)?, column_parts(a, a.cols));
+        let counts = split(&mut lengths[1..], parts.clone().map(|part| part.len()));
+        map(parts.zip(counts), |(part, counts)| each_within(a, part, |_, _, column| counts[column] += 1));
+        let mut to = Pattern::with_lengths(lengths, a.rows, Array::new(a.entries())?);
+        each_transposed(a, &to.starts, (&mut to.columns, 1), |row, _, out| out[0] = row as u32);
         Ok(to)
     }
 
-    fn permuted(&self, a: &Pattern<Self>, order: &Vec<u32>) -> Result<Pattern<Self>> {
+    fn permuted(&self, a: &Pattern<Self>, order: &Array<u32>) -> Result<Pattern<Self>> {
         let positions = inverse_order(order);
         Pattern::build((a.rows, a.cols), |row, columns| {
             let first = columns.len();
+            a.prefetch_rows(&order[row..], None);
             columns.extend(a.row(order[row] as usize).iter().map(|&column| positions[column as usize]));
             columns[first..].sort_unstable();
         })
@@ -88,34 +110,15 @@ impl Patterns for Cpu {
         &self,
         a: &Pattern<Self>,
         b: &Pattern<Self>,
-        mask: Option<&Vec<u32>>,
+        mask: Option<&Array<u32>>,
         limit: usize,
     ) -> Result<Option<Pattern<Self>>> {
-        // Each thread reports its entries in lots, and all stop once there are too many.
-        const LOT: usize = 1 << 16;
-        let reported = AtomicUsize::new(0);
-        let product = Pattern::build_with(
-            (a.rows, b.cols),
-            || (Marks::new(b.cols), 0),
-            |(marks, own), row, columns| {
-                if mask.is_some_and(|mask| mask[row] == NONE) || reported.load(Relaxed) > limit {
-                    return;
-                }
-                let first = columns.len();
-                for &middle in a.row(row) {
-                    marks.add(row, b.row(middle as usize).iter().copied(), columns);
-                }
-                columns[first..].sort_unstable();
-                *own += columns.len() - first;
-                if *own >= LOT {
-                    reported.fetch_add(std::mem::take(own), Relaxed);
-                }
-            },
-        )?;
-        Ok((product.entries() <= limit).then_some(product))
+        let factors = [a, b].map(|pattern| Factor { pattern, shape: Shape::square(0), values: &[] });
+        let wanted = |row: usize| mask.is_none_or(|mask| mask[row] != NONE);
+        Ok(sparse_product::product(&factors, &wanted, limit)?.map(|(pattern, _)| pattern))
     }
 
-    fn clusters(&self, a: &Pattern<Self>) -> Result<Vec<u32>> {
+    fn clusters(&self, a: &Pattern<Self>) -> Result<Array<u32>> {
         grow_clusters(0..a.rows, CLUSTER, |row| a.row(row).iter().copied(), Ok)
     }
 }
@@ -126,18 +129,23 @@ pub fn grow_clusters<I: Iterator<Item = u32>>(
     own: Range<usize>,
     size: usize,
     neighbours: impl Fn(usize) -> I + Sync,
-    completed: impl Fn(Vec<u32>) -> Result<Vec<u32>>,
-) -> Result<Vec<u32>> {
+    completed: impl Fn(Array<u32>) -> Result<Array<u32>>,
+) -> Result<Array<u32>> {
     let run = |row: usize| (row / size) as u32;
     let seed = |row: usize| if row % size == scramble(run(row)) as usize % size { run(row) } else { NONE };
     let mut labels = completed(tabulate(own.len(), |i| seed(own.start + i))?)?;
     for round in 1..=CLUSTER_REACH {
         let grown = |row: usize| {
-            let around = std::iter::once(row as u32).chain(std::iter::once(row).flat_map(&neighbours));
-            let first = around.map(|other| labels[other as usize]).find(|&label| label != NONE);
+            if labels[row] != NONE {
+                return labels[row];
+            }
+            let first = neighbours(row).map(|other| labels[other as usize]).find(|&label| label != NONE);
             first.unwrap_or(if round == CLUSTER_REACH { run(row) } else { NONE })
         };
         labels = completed(tabulate(own.len(), |i| grown(own.start + i))?)?;
+        if !labels.contains(&NONE) {
+            break;
+        }
     }
     Ok(labels)
 }

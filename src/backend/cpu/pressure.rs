@@ -2,7 +2,7 @@
 
 use super::block::{invert, with_edge};
 use super::parallel::{each_block, fill, tabulate};
-use super::{Cpu, zeroed};
+use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Pressure, PressureSystem, Real};
 
@@ -21,7 +21,7 @@ fn cell_weights<const N: usize>(a: &Bsr<Cpu>, unknown: usize, row: usize, weight
 
 impl Pressure for Cpu {
     fn pressure_system(&self, a: &Bsr<Self>, unknown: usize) -> Result<PressureSystem<Self>> {
-        let (block, mut weights) = (a.shape.rows, zeroed(a.rows())?);
+        let (block, mut weights) = (a.shape.rows, Array::new(a.rows())?);
         each_block(&mut weights, block, |row, weights| with_edge!(block, cell_weights(a, unknown, row, weights)));
         let columns = tabulate(a.pattern.entries() * block, |line| a.values[line * block + unknown])?;
         let values = a.pattern.values(1, |row, out| {
@@ -32,7 +32,7 @@ impl Pressure for Cpu {
         Ok(PressureSystem { weights, columns, values })
     }
 
-    fn restrict_pressure<T: Real>(&self, weights: &Vec<T>, r: &Vec<T>, to: &mut Vec<T>) -> Result<()> {
+    fn restrict_pressure<T: Real>(&self, weights: &Array<T>, r: &Array<T>, to: &mut Array<T>) -> Result<()> {
         let block = r.len() / to.len();
         fill(to, |cell| {
             r[cell * block..][..block].iter().zip(&weights[cell * block..]).map(|(&r, &weight)| weight * r).sum()
@@ -40,7 +40,7 @@ impl Pressure for Cpu {
         Ok(())
     }
 
-    fn add_pressure<T: Real>(&self, pressure: &Vec<T>, unknown: usize, z: &mut Vec<T>) -> Result<()> {
+    fn add_pressure<T: Real>(&self, pressure: &Array<T>, unknown: usize, z: &mut Array<T>) -> Result<()> {
         let block = z.len() / pressure.len();
         each_block(z, block, |cell, z| z[unknown] += pressure[cell]);
         Ok(())

@@ -4,32 +4,35 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use super::Cpu;
-use super::block::{times, with_edge};
+use super::block::{prefetch, times, with_edge};
 use super::diagonals::apply;
 use super::layout::{SLICE, WINDOW, Window};
 use super::parallel::total;
 use super::vectors::{add_scaled, dot};
+use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Diagonal, Diagonals, Ell, Jacobi, Placement, Products, Real};
 use crate::parallel::map;
 
 /// The values in one task: fewer are not worth waking a thread for.
 const TASK: usize = 1 << 16;
+/// How many bytes ahead the matrix is asked for.
+const AHEAD: usize = 2048;
 
-/// Multiplies one slice of `H` rows, whose blocks have `R` rows and `cols` columns, by x.
+/// Multiplies one slice of `H` rows by x. Its blocks have `R` rows and `cols` columns, and `factors` gives element j
+/// of x for each lane of a slot.
 #[inline(always)]
-fn slice_product<T: Real, const R: usize, const H: usize>(
-    columns: &[u32],
-    values: &[T],
+fn slice_product<T: Real, S, const R: usize, const H: usize>(
+    (slots, values): (&[S], &[T]),
     cols: usize,
-    x: &[T],
+    factors: impl Fn(&S, usize) -> [T; H],
 ) -> [[T; H]; R] {
     let mut sums = [[T::zero(); H]; R];
-    for (columns, block) in columns.as_chunks::<H>().0.iter().zip(values.as_chunks::<H>().0.chunks_exact(R * cols)) {
+    for (slot, block) in slots.iter().zip(values.as_chunks::<H>().0.chunks_exact(R * cols)) {
+        (0..size_of_val(block).div_ceil(64))
+            .for_each(|line| prefetch(block, (64 * line + AHEAD) / size_of::<[T; H]>()));
         for j in 0..cols {
-            // SAFETY: a layout's columns are its pattern's or zero, and `each_window` has checked that x covers those.
-            let factors = columns.map(|column| unsafe { *x.get_unchecked(column as usize * cols + j) });
+            let factors = factors(slot, j);
             for (i, sums) in sums.iter_mut().enumerate() {
                 for lane in 0..H {
                     sums[lane] += block[i * cols + j][lane] * factors[lane];
@@ -42,19 +45,31 @@ fn slice_product<T: Real, const R: usize, const H: usize>(
 
 #[inline(always)]
 fn slices_product<T: Real, const R: usize>(a: &Ell<Cpu, T>, window: &Window, cols: usize, x: &[T], out: &mut [T]) {
-    let (mut start, out) = (window.blocks.start, out.as_chunks_mut::<R>().0);
+    let (mut values, out) = (&a.values[window.blocks.start * R * cols..], out.as_chunks_mut::<R>().0);
+    let mut next = |blocks: usize| values.split_off(..blocks * R * cols).expect("the window holds its slices");
+    // SAFETY: a layout's columns are below its `cols`, and `each_window` has checked that x covers those.
+    let at = |column: usize, j: usize| unsafe { *x.get_unchecked(column * cols + j) };
+    if !window.diagonals.is_empty() {
+        for (out, first) in out.as_chunks_mut::<SLICE>().0.iter_mut().zip((0..).step_by(SLICE)) {
+            let run = |&start: &u32, j| std::array::from_fn(|lane| at(start as usize + first + lane, j));
+            let sums =
+                slice_product::<T, _, R, SLICE>((&window.diagonals, next(SLICE * window.diagonals.len())), cols, run);
+            *out = std::array::from_fn(|lane| std::array::from_fn(|i| sums[i][lane]));
+        }
+    }
+    let mut columns = &a.layout.columns[window.columns.clone()];
     for (rows, width) in window.slices() {
-        let end = start + rows.len() * width;
-        let (columns, values) = (&a.layout.columns[start..end], &a.values[start * R * cols..end * R * cols]);
+        let (columns, values) = (columns.split_off(..rows.len() * width).unwrap_or_default(), next(rows.len() * width));
         if let Ok(rows) = <&[u8; SLICE]>::try_from(rows) {
-            let sums = slice_product::<T, R, SLICE>(columns, values, cols, x);
+            let gather = |slot: &[u32; SLICE], j| slot.map(|column| at(column as usize, j));
+            let sums = slice_product::<T, _, R, SLICE>((columns.as_chunks().0, values), cols, gather);
             for (lane, &row) in rows.iter().enumerate() {
                 out[row as usize] = std::array::from_fn(|i| sums[i][lane]);
             }
         } else {
-            out[rows[0] as usize] = slice_product::<T, R, 1>(columns, values, cols, x).map(|[sum]| sum);
+            let sums = slice_product::<T, _, R, 1>((columns, values), cols, |&column, j| [at(column as usize, j)]);
+            out[rows[0] as usize] = sums.map(|[sum]| sum);
         }
-        start = end;
     }
 }
 
@@ -104,7 +119,7 @@ fn scatter<T: Real, const N: usize>(alpha: T, diagonal: Option<&[T]>, from: &[T]
 }
 
 impl Products for Cpu {
-    fn multiply<T: Real>(&self, a: &Ell<Self, T>, x: &Vec<T>, y: &mut Vec<T>) -> Result<()> {
+    fn multiply<T: Real>(&self, a: &Ell<Self, T>, x: &Array<T>, y: &mut Array<T>) -> Result<()> {
         each_window(a, x, y, |_, product, y| {
             y.copy_from_slice(product);
             []
@@ -112,7 +127,7 @@ impl Products for Cpu {
         Ok(())
     }
 
-    fn multiply_add<T: Real>(&self, alpha: f64, a: &Ell<Self, T>, x: &Vec<T>, y: &mut Vec<T>) -> Result<()> {
+    fn multiply_add<T: Real>(&self, alpha: f64, a: &Ell<Self, T>, x: &Array<T>, y: &mut Array<T>) -> Result<()> {
         each_window(a, x, y, |_, product, y| {
             add_scaled(T::of(alpha), product, y);
             []
@@ -120,7 +135,7 @@ impl Products for Cpu {
         Ok(())
     }
 
-    fn defect<T: Real>(&self, a: &Ell<Self, T>, x: &Vec<T>, b: &Vec<T>, y: &mut Vec<T>) -> Result<()> {
+    fn defect<T: Real>(&self, a: &Ell<Self, T>, x: &Array<T>, b: &Array<T>, y: &mut Array<T>) -> Result<()> {
         each_window(a, x, y, |rows, product, y| {
             subtract_from(&b[rows], product);
             y.copy_from_slice(product);
@@ -132,10 +147,10 @@ impl Products for Cpu {
     fn restrict<T: Real>(
         &self,
         a: &Ell<Self, T>,
-        x: &Vec<T>,
+        x: &Array<T>,
         (inverse, omega): (&Diagonal<Self, T>, f64),
-        b: &mut Vec<T>,
-        y: &mut Vec<T>,
+        b: &mut Array<T>,
+        y: &mut Array<T>,
     ) -> Result<()> {
         self.multiply(a, x, b)?;
         self.apply_diagonal(inverse, omega, b, y)
@@ -145,11 +160,11 @@ impl Products for Cpu {
         &self,
         (alpha, diagonal): (f64, Option<&Diagonal<Self, T>>),
         a: &Ell<Self, T>,
-        x: &Vec<T>,
-        targets: &Vec<u32>,
-        y: &mut Vec<T>,
+        x: &Array<T>,
+        targets: &Array<u32>,
+        y: &mut Array<T>,
     ) -> Result<()> {
-        let mut product = super::zeroed(targets.len() * a.shape.rows)?;
+        let mut product = Array::new(targets.len() * a.shape.rows)?;
         self.multiply(a, x, &mut product)?;
         let diagonal = diagonal.map(|diagonal| &diagonal.values[..]);
         with_edge!(a.shape.rows, scatter::<T>(T::of(alpha), diagonal, &product, targets, y));
@@ -161,8 +176,8 @@ impl Products for Cpu {
         a: &Ell<Self, T>,
         step: Jacobi<Self, T>,
         keep: [f64; 2],
-        x: &Vec<T>,
-        y: &mut Vec<T>,
+        x: &Array<T>,
+        y: &mut Array<T>,
     ) -> Result<()> {
         let Jacobi { inverse, omega, b } = step;
         each_window(a, x, y, |rows, product, y| {
@@ -184,9 +199,9 @@ impl Products for Cpu {
     fn multiply_dots(
         &self,
         a: &Ell<Self>,
-        x: &Vec<f64>,
-        y: &mut Vec<f64>,
-        w: Option<&Vec<f64>>,
+        x: &Array<f64>,
+        y: &mut Array<f64>,
+        w: Option<&Array<f64>>,
         sums: &mut [f64; 4],
     ) -> Result<()> {
         *sums = each_window(a, x, y, |rows, product, y| {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use super::Cpu;
 use super::parallel::{CHUNK, each_chunk, total};
 use super::vectors::{add_scaled, dot};
+use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{
     Diagonals, Folded, ORTHOGONAL, Preconditioned, RECENT, Recurrences, Scalars, Stabilised, State, Step,
@@ -124,7 +124,7 @@ impl Recurrences for Cpu {
         Ok(sums.to_vec())
     }
 
-    fn dots(&self, v: &Vec<f64>, w: &Vec<f64>, sums: &mut [f64; 4]) -> Result<()> {
+    fn dots(&self, v: &Array<f64>, w: &Array<f64>, sums: &mut [f64; 4]) -> Result<()> {
         *sums = total(map_pieces(v.len(), CHUNK, |range| {
             let (v, w) = (&v[range.clone()], &w[range]);
             [dot(v, w), dot(v, v), dot(w, w), 0.0]
@@ -143,7 +143,7 @@ impl Recurrences for Cpu {
         Ok(())
     }
 
-    fn extend_direction(&self, z: &Preconditioned<Self>, p: &mut Vec<f64>, state: &State<Self>) -> Result<()> {
+    fn extend_direction(&self, z: &Preconditioned<Self>, p: &mut Array<f64>, state: &State<Self>) -> Result<()> {
         let beta = state.scalars[0].beta;
         let extend = |p: &mut f64, z: f64| *p = z + if beta != 0.0 { beta * *p } else { 0.0 };
         each_chunk(p, |range, p| match z {
@@ -157,7 +157,7 @@ impl Recurrences for Cpu {
         Ok(())
     }
 
-    fn advance(&self, p: &Vec<f64>, q: &Vec<f64>, d: Option<&Vec<f32>>, state: &mut State<Self>) -> Result<()> {
+    fn advance(&self, p: &Array<f64>, q: &Array<f64>, d: Option<&Array<f32>>, state: &mut State<Self>) -> Result<()> {
         let alpha = state.scalars[0].alpha;
         update_iterate(state, |range, x, r| {
             add_scaled(alpha, &p[range.clone()], x);
@@ -167,7 +167,13 @@ impl Recurrences for Cpu {
         Ok(())
     }
 
-    fn bend_direction(&self, v: &Vec<f64>, p: &mut Vec<f64>, folded: Folded<Self>, state: &State<Self>) -> Result<()> {
+    fn bend_direction(
+        &self,
+        v: &Array<f64>,
+        p: &mut Array<f64>,
+        folded: Folded<Self>,
+        state: &State<Self>,
+    ) -> Result<()> {
         let Scalars { beta, omega, .. } = state.scalars[0];
         each_chunk(p, |range, p| {
             for ((p, r), v) in p.iter_mut().zip(&state.r[range.clone()]).zip(&v[range]) {
@@ -177,7 +183,7 @@ impl Recurrences for Cpu {
         folded.map_or(Ok(()), |(d, z)| self.apply_points(d, p, z))
     }
 
-    fn half_step(&self, v: &Vec<f64>, folded: Folded<Self>, state: &mut State<Self>) -> Result<()> {
+    fn half_step(&self, v: &Array<f64>, folded: Folded<Self>, state: &mut State<Self>) -> Result<()> {
         let Scalars { alpha, status, .. } = state.scalars[0];
         if status != Scalars::RUNNING {
             return Ok(());

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use super::Cpu;
-use super::block::{add_product, invert, times, unless_cancelled, with_edge};
+use super::block::{add_product, invert, product, times, unless_cancelled, with_edge};
 use super::layout::WINDOW;
 use super::parallel::{ROW_CHUNK, Shared};
+use super::rows::{squares, squares_mut};
+use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Ell, Factors, Memory, Pattern, Real, Shape, Stages, Triangles};
 use crate::matrix::row_range;
@@ -79,9 +80,7 @@ fn refine_row<const N: usize>(a: &Bsr<Cpu>, factors: &[f64], row: usize, next: &
 /// block = block·inverse.
 #[inline(always)]
 fn divide<const N: usize>(block: &mut [f64], inverse: &[f64]) {
-    let mut factor = [[0.0; N]; N];
-    add_product(1.0, block, inverse, factor.as_flattened_mut(), Shape::square(N), N);
-    block.copy_from_slice(factor.as_flattened());
+    squares_mut::<N>(block)[0] = product(&squares(block)[0], &squares(inverse)[0]);
 }
 
 #[inline(always)]
@@ -93,7 +92,7 @@ fn finish_pivot<const N: usize>(pivot: &mut [f64], original: &[f64]) {
 /// Where the blocks of a triangle's row begin; `row` may be one past the last.
 fn row_start<T: Real>(part: &Ell<Cpu, T>, row: usize) -> usize {
     part.layout.windows.get(row / WINDOW).map_or(part.layout.columns.len(), |window| {
-        window.blocks.start + window.widths[..row % WINDOW].iter().sum::<u32>() as usize
+        window.columns.start + window.widths[..row % WINDOW].iter().sum::<u32>() as usize
     })
 }
 
@@ -162,16 +161,16 @@ impl Triangles for Cpu {
         Ok(Bsr::new(a.pattern.clone(), a.shape, values))
     }
 
-    fn refine_factors(&self, a: &Bsr<Self>, factors: &Vec<f64>) -> Result<Vec<f64>> {
+    fn refine_factors(&self, a: &Bsr<Self>, factors: &Array<f64>) -> Result<Array<f64>> {
         a.pattern.values(a.shape.area(), |row, next| with_edge!(a.shape.rows, refine_row(a, factors, row, next)))
     }
 
     fn substitute<T: Real>(
         &self,
         factors: &Factors<Self, T>,
-        r: &Vec<T>,
-        work: &mut Vec<T>,
-        z: &mut Vec<T>,
+        r: &Array<T>,
+        work: &mut Array<T>,
+        z: &mut Array<T>,
     ) -> Result<()> {
         let (stages, edge, y, z) = (&factors.stages, factors.pivots.edge, Shared::new(work), Shared::new(z));
         for stage in 0..stages.starts.len() - 1 {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use multiversion::multiversion;
 
 use super::parallel::{CHUNK, Shared, each_block, each_chunk, fill, tabulate};
-use super::{Cpu, scramble};
+use super::{Array, Cpu, scramble};
 use crate::Result;
 use crate::backend::{Element, Frame, Real, Scaling, Vectors};
 use crate::matrix::ldexp;
@@ -47,35 +47,35 @@ impl Frame<Cpu> {
 }
 
 impl Vectors for Cpu {
-    fn convert<S: Real, T: Real>(&self, from: &Vec<S>, to: &mut Vec<T>) -> Result<()> {
+    fn convert<S: Real, T: Real>(&self, from: &Array<S>, to: &mut Array<T>) -> Result<()> {
         each_chunk(to, |range, to| to.iter_mut().zip(&from[range]).for_each(|(to, &from)| *to = T::of(from.into())));
         Ok(())
     }
 
-    fn gather<T: Element>(&self, from: &Vec<T>, indices: &Vec<u32>, width: usize) -> Result<Vec<T>> {
-        let mut to = super::zeroed(indices.len() * width)?;
+    fn gather<T: Element>(&self, from: &Array<T>, indices: &Array<u32>, width: usize) -> Result<Array<T>> {
+        let mut to = Array::new(indices.len() * width)?;
         each_block(&mut to, width, |i, to| {
             to.iter_mut().zip(&from[indices[i] as usize * width..]).for_each(|(to, from)| *to = *from);
         });
         Ok(to)
     }
 
-    fn noise<T: Real>(&self, part: Range<usize>, seed: u32) -> Result<Vec<T>> {
+    fn noise<T: Real>(&self, part: Range<usize>, seed: u32) -> Result<Array<T>> {
         let bits = |i: usize| scramble(((part.start + i) as u32).wrapping_add(scramble(seed)) & 0x7fff_ffff);
         tabulate(part.len(), |i| T::of((f64::from(bits(i)) + 0.5) / f64::from(1 << 30) - 1.0))
     }
 
-    fn largest(&self, x: &Vec<f64>) -> Result<f64> {
+    fn largest(&self, x: &Array<f64>) -> Result<f64> {
         // Magnitudes order as their bits do, with NaN above infinity.
         let pieces = map_pieces(x.len(), CHUNK, |range| x[range].iter().map(|x| x.abs().to_bits()).max());
         Ok(f64::from_bits(pieces.into_iter().flatten().max().unwrap_or(0).min(f64::INFINITY.to_bits())))
     }
 
-    fn square_sum<T: Real>(&self, x: &Vec<T>) -> Result<f64> {
+    fn square_sum<T: Real>(&self, x: &Array<T>) -> Result<f64> {
         Ok(map_pieces(x.len(), CHUNK, |range| dot(&x[range.clone()], &x[range])).iter().sum())
     }
 
-    fn enter(&self, frame: &Frame<Self>, shift: i32, r: &Vec<f64>, to: &mut Vec<f64>) -> Result<()> {
+    fn enter(&self, frame: &Frame<Self>, shift: i32, r: &Array<f64>, to: &mut Array<f64>) -> Result<()> {
         fill(to, |i| {
             let row = frame.user_row(i);
             r.get(row).map_or(0.0, |&r| frame.scaling.sign() * ldexp(r, shift + frame.scaling.row_shift(row)))
@@ -83,7 +83,7 @@ impl Vectors for Cpu {
         Ok(())
     }
 
-    fn leave(&self, frame: &Frame<Self>, shift: i32, correction: &Vec<f64>, x: &mut Vec<f64>) -> Result<()> {
+    fn leave(&self, frame: &Frame<Self>, shift: i32, correction: &Array<f64>, x: &mut Array<f64>) -> Result<()> {
         let (n, x) = (x.len(), Shared::new(x));
         map_pieces(correction.len(), CHUNK, |range| {
             for (i, row) in range.map(|i| (i, frame.user_row(i))).filter(|&(_, row)| row < n) {

@@ -1,8 +1,9 @@
 //! Brings a rank the rows of its neighbours that a set-up step needs, so that the kernels of one device can do it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Ghosts, Halo, HostRows, joined};
+use super::{Ghosts, Halo, joined};
 use crate::Result;
 use crate::backend::cpu::Cpu;
 use crate::backend::{Backend, Bsr, Origin, Pattern, Shape};
@@ -17,13 +18,18 @@ pub struct Boundary {
 
 impl<B: Backend> Bsr<B> {
     /// Host rows on a device. `columns` says which rank owns which, and ghosts come in whole blocks of `edge`.
-    pub fn shared(device: &B, matrix: &Csr, columns: &Shares, edge: usize) -> Result<Self> {
-        if !columns.ranks.several() {
-            return Self::upload(device, matrix);
-        }
-        let ghosts = Ghosts::reached_by(columns.clone(), matrix.indices().iter().copied(), edge);
-        let rows = HostRows::from(matrix).renumbered(ghosts.cols(), ghosts.to_local())?;
-        rows.moved_to(device, Some(ghosts))
+    pub fn shared(device: &B, matrix: Cow<Csr>, columns: &Shares, edge: usize) -> Result<Self> {
+        let mut rows = match matrix {
+            Cow::Borrowed(matrix) if !columns.ranks.several() => return Self::upload(device, matrix),
+            Cow::Borrowed(matrix) => Bsr::upload(&Cpu, matrix)?,
+            Cow::Owned(matrix) => Bsr::of_csr(matrix),
+        };
+        let ghosts = columns.ranks.several().then(|| {
+            let ghosts = Ghosts::reached_by(columns.clone(), rows.pattern.columns.iter().copied(), edge);
+            rows.localise(&ghosts);
+            ghosts
+        });
+        rows.moved_to(device, ghosts)
     }
 
     /// The rows on the host, with global columns.

@@ -1,10 +1,14 @@
 //! Rows on the host, on their way from one numbering or rank to another.
 
+use std::sync::Arc;
+
+use super::Ghosts;
 use crate::Result;
-use crate::backend::cpu::{Cpu, split, zeroed};
+use crate::backend::cpu::{Cpu, split};
 use crate::backend::{Bsr, Pattern, Shape};
 use crate::distributed::{Ranks, Route};
 use crate::matrix::{Csr, row_range};
+use crate::memory::zeroed;
 use crate::parallel::{map, pieces};
 
 /// Borrowed block CSR arrays.
@@ -31,6 +35,26 @@ impl Bsr<Cpu> {
         let values = &self.values[..columns.len() * self.shape.area()];
         HostRows { starts, columns, values, cols: *cols, shape: self.shape }
     }
+
+    /// Gives a new scalar matrix the numbering of `ghosts` in place of the global one. They must be in ascending order.
+    pub(super) fn localise(&mut self, ghosts: &Ghosts) {
+        let (pattern, values) = Arc::get_mut(&mut self.pattern).zip(Arc::get_mut(&mut self.values)).expect("it is new");
+        let (own, number) = (ghosts.shares.own(), ghosts.to_local());
+        // The own columns move ahead of the lower ghosts.
+        let places = |columns: &[u32]| {
+            let before = |column: usize| columns.partition_point(|&it| (it as usize) < column);
+            columns.first().filter(|&&first| (first as usize) < own.start).map(|_| (before(own.start), before(own.end)))
+        };
+        pattern.each_row(values, 1, |row, values| {
+            places(pattern.row(row)).inspect(|&(lower, end)| values[..end].rotate_left(lower));
+        });
+        let mut columns = std::mem::replace(&mut pattern.columns, Vec::new().into());
+        pattern.each_row(&mut columns, 1, |_, columns| {
+            places(columns).inspect(|&(lower, end)| columns[..end].rotate_left(lower));
+            columns.iter_mut().for_each(|column| *column = number(*column));
+        });
+        (pattern.columns, pattern.cols) = (columns, ghosts.cols());
+    }
 }
 
 impl HostRows<'_> {
@@ -56,7 +80,8 @@ impl HostRows<'_> {
         let (area, base) = (self.shape.area(), self.starts[0] as usize);
         let span = |row| Some(row_range(self.starts, source(row))).map(|it| it.start - base..it.end - base).unwrap();
         let lengths = std::iter::once(0).chain((0..rows).map(|row| span(row).len() as u32));
-        let mut pattern = Pattern::from_lengths(lengths.collect(), cols)?;
+        let mut pattern = Pattern::with_lengths(lengths.collect(), cols, Vec::new().into());
+        pattern.columns = zeroed(pattern.starts[rows] as usize)?.into();
         let mut values = zeroed(pattern.entries() * area)?;
         let sizes = pieces(rows, PIECE).map(|rows| (pattern.starts[rows.end] - pattern.starts[rows.start]) as usize);
         let parts = split(&mut values, sizes.clone().map(|size| size * area));
@@ -108,6 +133,6 @@ impl HostRows<'_> {
 
     fn with_arrays(self, mut lengths: Vec<u32>, columns: Vec<u32>, values: Vec<f64>) -> Result<Bsr<Cpu>> {
         lengths.insert(0, 0);
-        Ok(Bsr::new(Pattern { columns, ..Pattern::from_lengths(lengths, self.cols)? }, self.shape, values))
+        Ok(Bsr::new(Pattern::with_lengths(lengths.into(), self.cols, columns.into()), self.shape, values))
     }
 }

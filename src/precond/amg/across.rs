@@ -5,7 +5,7 @@
 
 use crate::Result;
 use crate::backend::cpu::Cpu;
-use crate::backend::{Backend, Boundary, Bsr, Buf, Ghosts, NONE, Pattern};
+use crate::backend::{Backend, Boundary, Bsr, Buf, Ghosts, Memory, NONE, Pattern};
 use crate::matrix::hash::hash;
 use crate::matrix::row_range;
 
@@ -39,7 +39,7 @@ pub fn membership<B: Backend>(
         .filter(|number| **number != NONE)
         .zip(after.own())
         .for_each(|(number, new)| *number = new as u32);
-    let numbers = old.extended(&Cpu, &numbers, 1)?;
+    let numbers = old.extended(&Cpu, &numbers.into(), 1)?;
     let new = Ghosts::reached_by(after, numbers[old.own()..].iter().copied(), 1);
     let renumber = new.to_local();
     labels.iter_mut().filter(|label| **label != NONE).for_each(|it| *it = renumber(numbers[to_old(*it) as usize]));
@@ -50,7 +50,7 @@ pub fn membership<B: Backend>(
 fn join_lone_rows(boundary: &Boundary, starts: &[u32], ghosts: &Ghosts, labels: &mut [u32]) -> Result<()> {
     let Boundary { rows, entries } = boundary;
     let is_lone = |&at: &usize| row_range(starts, rows[at] as usize).len() == 1 + entries.pattern.range(at).len();
-    let (mut lone, mut settled) = ((0..rows.len()).filter(is_lone).collect::<Vec<_>>(), labels.to_vec());
+    let (mut lone, mut settled) = ((0..rows.len()).filter(is_lone).collect::<Vec<_>>(), Cpu.upload(labels)?);
     lone.iter().for_each(|&at| settled[rows[at] as usize] = NONE);
     let global = ghosts.to_global();
     let priority = |column: u32| hash(0, global(column).into());

@@ -114,8 +114,10 @@ fn smoothed_transfers<B: Backend>(
     let step = |side| -> Result<_> {
         Ok(Bsr::new(filtered.pattern.clone(), filtered.shape, device.jacobi_values(&filtered, &inverse, omega, side)?))
     };
-    let prolong = step(Side::Left)?.times(on, tentative)?;
     let restrict = if fine.symmetric { None } else { Some(tentative.transposed(on)?.times(on, &step(Side::Right)?)?) };
+    let left = step(Side::Left)?;
+    drop(filtered);
+    let prolong = left.times(on, tentative)?;
     Ok((prolong, restrict))
 }
 
@@ -131,6 +133,12 @@ impl<B: Backend> Galerkin<'_, B> {
         let Builder { device, .. } = self.on;
         let r = r.map_or_else(|| p.transposed(self.on), Ok)?;
         log.step(device, "transposition")?;
+        if let Some(fused) = B::FUSED_PRODUCT {
+            let Some(a) = r.times_at_once(device, fused, &[self.a, &p], limit / 2)? else { return Ok(None) };
+            log.step(device, "Galerkin product")?;
+            let prolong = { p }.split(self.on)?;
+            return Ok(Some(Coarser { a, modes: None, restrict: r.split(self.on)?, prolong }));
+        }
         // R does not read the rows outside the aggregates, and those may be dense.
         let Some(ap) = self.a.times_within(self.on, &p, Some(self.aggregates), limit)? else { return Ok(None) };
         log.step(device, "Galerkin product")?;

@@ -60,7 +60,8 @@ impl WellTerm {
     /// The term on the device; with `only`, just its columns for that unknown of each cell.
     pub fn coupling<B: Backend, T: Real>(&self, device: &B, only: Option<usize>) -> Result<Coupling<B, T>> {
         let gather = only.map_or(self.gather.clone(), |unknown| {
-            let values = self.gather.values.iter().skip(unknown).step_by(self.gather.shape.cols).copied().collect();
+            let values =
+                self.gather.values.iter().skip(unknown).step_by(self.gather.shape.cols).copied().collect::<Vec<_>>();
             Bsr::new(self.gather.pattern.clone(), Shape::SCALAR, values)
         });
         Coupling::new(device, &gather, &self.spread, self.ghosts.clone())
@@ -73,6 +74,7 @@ impl WellTerm {
         let pattern =
             Pattern::build((cells, cells), |cell, columns| columns.extend(is_perforated(cell).then_some(cell as u32)))?;
         let values = pattern.values(edge * edge, |cell, block: &mut [f64]| {
+            block.fill(0.0);
             for k in by_cell.pattern.range(cell) {
                 let Some(place) = self.gather.pattern.find(by_cell.pattern.columns[k] as usize, cell) else {
                     continue;
@@ -106,6 +108,7 @@ fn by_cells(
         columns.append(cells);
     })?;
     let values = pattern.values(edge, |row, blocks| {
+        blocks.fill(0.0);
         for (&column, &value) in scalar.row(row).iter().zip(&matrix.values[scalar.range(row)]) {
             let place = pattern.row(row).partition_point(|&other| other < cell(column));
             blocks[place * edge + column as usize % edge] = scale(column as usize, value);

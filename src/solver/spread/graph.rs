@@ -18,7 +18,7 @@ pub fn partition(matrix: &Csr, ranks: &Ranks, block: usize) -> Result<Option<(Ve
     let (own, size) = (shares.own(), (shares.total() / (CLUSTERS_PER_RANK * ranks.count())).clamp(1, CLUSTER));
     let columns = |row: usize| &matrix.indices()[row_range(&starts, (row - own.start) * block)];
     let neighbours = |row: usize| columns(row).iter().map(move |column| column / block as u32);
-    let labels = grow_clusters(own.clone(), size, neighbours, |own| shares.gather_all(&own))?;
+    let labels = grow_clusters(own.clone(), size, neighbours, |own| shares.gather_all(&own).map(Into::into))?;
 
     let (count, mut edges) = (shares.total().div_ceil(size), Vec::new());
     let mut weights = vec![0.0; count];

@@ -26,7 +26,8 @@ pub struct Spread {
 }
 
 impl Spread {
-    pub fn new(device: &Device, matrix: &Csr, options: &Options) -> Result<Self> {
+    pub fn new(device: &Device, given: Cow<Csr>, options: &Options) -> Result<Self> {
+        let matrix = given.as_ref();
         let (began, ranks) = (Instant::now(), &options.ranks);
         let shares = ranks.shares(matrix.rows());
         problem::check(matrix, options)?;
@@ -54,7 +55,13 @@ impl Spread {
         let user_rows = placement.vector(&shares.own().map(|row| row as u32).collect::<Vec<_>>())?.into_owned();
         let fingerprint = options.keep_structure.then(|| matrix::fingerprint(matrix));
         let seconds = began.elapsed().as_secs_f64();
-        let inner = super::session(&device, &rows, &placed, Some(user_rows))?;
+        let rows = if let Cow::Owned(moved) = rows {
+            drop(given);
+            Cow::Owned(moved)
+        } else {
+            given
+        };
+        let inner = super::session(&device, rows, &placed, Some(user_rows))?;
         Ok(Self { inner, placement, device, options: options.clone(), fingerprint, seconds })
     }
 
@@ -122,7 +129,7 @@ impl Engine for Spread {
         let is_known = matrix.is_csr() && self.fingerprint == Some(matrix::fingerprint(matrix));
         if self.options.ranks.any(!is_known || matrix.cols() != self.placement.users.total()) {
             let options = Options { keep_structure: true, ..self.options.clone() };
-            return Self::new(&self.device, matrix, &options).map(|fresh| *self = fresh);
+            return Self::new(&self.device, Cow::Borrowed(matrix), &options).map(|fresh| *self = fresh);
         }
         let rows = self.placement.rows(matrix)?;
         self.seconds = began.elapsed().as_secs_f64();

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use super::graph;
-use crate::backend::cpu::tabulate;
 use crate::backend::{Element, HostRows};
 use crate::distributed::{Route, Shares};
 use crate::matrix::{self, Csr, inverse_order};
@@ -35,8 +34,8 @@ struct Move {
     numbers: Option<Vec<u32>>,
 }
 
-fn picked<T: Element>(values: &[T], order: &[u32]) -> Result<Vec<T>> {
-    tabulate(order.len(), |place| values[order[place] as usize])
+fn picked<T: Element>(values: &[T], order: &[u32]) -> Vec<T> {
+    order.iter().map(|&place| values[place as usize]).collect()
 }
 
 /// The order that sorts by `keys`, and leaves equal ones as they are.
@@ -52,7 +51,7 @@ impl Move {
         let (leaving, mut counts) = (sorting(destinations), vec![0; ranks.count()]);
         destinations.iter().for_each(|&rank| counts[rank as usize] += 1);
         let route = Route::new(ranks, |rank| counts[rank]);
-        let arriving = sorting(&route.carry(&picked(keys.unwrap_or(destinations), &leaving)?, 1)?);
+        let arriving = sorting(&route.carry(&picked(keys.unwrap_or(destinations), &leaving), 1)?);
         let mut shift = Self { leaving, route, arriving, numbers: None };
         if keys.is_some() {
             let numbers: Vec<u32> = ranks.shares(shift.arriving.len()).own().map(|row| row as u32).collect();
@@ -62,12 +61,12 @@ impl Move {
     }
 
     fn vector<T: Element>(&self, values: &[T]) -> Result<Vec<T>> {
-        picked(&self.route.carry(&picked(values, &self.leaving)?, 1)?, &self.arriving)
+        Ok(picked(&self.route.carry(&picked(values, &self.leaving), 1)?, &self.arriving))
     }
 
     fn back<T: Element>(&self, values: &[T]) -> Result<Vec<T>> {
-        let returned = self.route.reversed().carry(&picked(values, &inverse_order(&self.arriving))?, 1)?;
-        picked(&returned, &inverse_order(&self.leaving))
+        let returned = self.route.reversed().carry(&picked(values, &inverse_order(&self.arriving)), 1)?;
+        Ok(picked(&returned, &inverse_order(&self.leaving)))
     }
 
     fn rows(&self, ranks: &Ranks, matrix: &Csr) -> Result<Csr> {

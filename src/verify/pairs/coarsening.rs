@@ -1,7 +1,7 @@
 //! The steps that make one multigrid level.
 
 use super::sparse_product::product;
-use crate::backend::cpu::Cpu;
+use crate::backend::cpu::{Array, Cpu};
 use crate::backend::{
     Bsr, Coarsening, DEPENDENT, DOMINATED, Diagonal, Memory, Pattern, Patterns, Shape, Side, Strength,
 };
@@ -83,7 +83,8 @@ fn smoothing(bench: &mut Bench, a: &Bsr<Cpu>) -> Result<()> {
             let (a, inverse) = (a.transfer(&Cpu, device)?, Diagonal { edge, values: device.upload(&inverse)? });
             device.download(&device.jacobi_values(&a, &inverse, omega, side)?)?
         });
-        let sizes = Cpu.jacobi_values(&a.moduli(), &Diagonal { edge, values: moduli(&inverse) }, -omega, side)?;
+        let sizes =
+            Cpu.jacobi_values(&a.moduli(), &Diagonal { edge, values: moduli(&inverse).into() }, -omega, side)?;
         bench.entries("jacobi_values", (&a.pattern, area), &values, |_, i| rounding::<f64>(edge, sizes[i]));
     }
     Ok(())
@@ -142,7 +143,7 @@ fn orthonormalise(bench: &mut Bench, tentative: Pattern<Cpu>, shape: Shape) -> R
 }
 
 /// PᵀAP in two products, as the set-up forms it, against sprs.
-fn galerkin(bench: &mut Bench, a: &Bsr<Cpu>, p: &Bsr<Cpu>, aggregates: &Vec<u32>) -> Result<()> {
+fn galerkin(bench: &mut Bench, a: &Bsr<Cpu>, p: &Bsr<Cpu>, aggregates: &Array<u32>) -> Result<()> {
     let r = p.transposed(&Cpu)?;
     let ap = product(bench, "A·P", a, p, Some(aggregates))?.cpu;
     let rap = product(bench, "R·AP", &r, &ap, None)?;

@@ -34,7 +34,7 @@ pub fn patterns(bench: &mut Bench, case: &Case) -> Result<()> {
 
 /// The transpose of one long column takes a scan over several work-groups, and the sort for long rows.
 pub fn long_row(bench: &mut Bench) -> Result<()> {
-    let column = Cpu.pattern_of_map(&vec![10_277; 4099], 10_300)?;
+    let column = Cpu.pattern_of_map(&vec![10_277; 4099].into(), 10_300)?;
     let row = both!(bench, device => device.transposed(&column.transfer(&Cpu, device)?)?.transfer(device, &Cpu)?);
     bench.patterns("transposed", &row);
     Ok(())
@@ -49,7 +49,7 @@ pub fn values(bench: &mut Bench, case: &Case) -> Result<()> {
     bench.entries("block_values", (pattern, a.shape.area()), &scaled, |_, _| f64::MIN_POSITIVE);
 
     let order = shuffled(pattern.rows, 1);
-    let to = Cpu.permuted(pattern, &order)?;
+    let to = Cpu.permuted(pattern, &Cpu.upload(&order)?)?;
     let moved = both!(bench, device => {
         let (a, order) = (a.transfer(&Cpu, device)?, device.upload(&order)?);
         device.download(&device.moved_values(&a, Origin::Permuted(&order), &to.transfer(&Cpu, device)?)?)?

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::backend::cpu::Cpu;
-use crate::backend::{Bsr, Conversion, Memory, NONE, Patterns};
+use crate::backend::{Bsr, Buf, Conversion, Memory, NONE, Patterns};
 use crate::matrix::MAX_ENTRIES;
 use crate::verify::bench::{Bench, Both, both, rounding};
 use crate::verify::case::{Case, from_rows};
@@ -13,7 +13,7 @@ pub fn product(
     name: &str,
     a: &Bsr<Cpu>,
     b: &Bsr<Cpu>,
-    mask: Option<&Vec<u32>>,
+    mask: Option<&Buf<Cpu, u32>>,
 ) -> Result<Both<Bsr<Cpu>>> {
     let sizes =
         a.moduli().times_within(&Cpu, &b.moduli(), mask, MAX_ENTRIES)?.ok_or_else(crate::Error::too_many_blocks)?;

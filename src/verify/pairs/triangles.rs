@@ -12,7 +12,9 @@ use crate::{Csr, Result};
 /// Each order's name and schedule, with the matrix in it.
 fn orders(a: &Bsr<Cpu>) -> Result<[(&'static str, Schedule, Bsr<Cpu>); 2]> {
     let (starts, columns) = (&a.pattern.starts, &a.pattern.columns);
-    let ordered = |name, schedule: Schedule| a.permuted(&Cpu, schedule.order.as_ref()).map(|a| (name, schedule, a));
+    let ordered = |name, schedule: Schedule| {
+        a.permuted(&Cpu, schedule.order.clone().map(Into::into).as_ref()).map(|a| (name, schedule, a))
+    };
     Ok([
         ordered("natural", Schedule::levels(starts, columns))?,
         ordered("multicolour", Schedule::colours(starts, columns, 1, 1))?,
