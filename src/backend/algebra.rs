@@ -95,16 +95,17 @@ impl<B: Backend> Bsr<B> {
         more: &[&Self],
         limit: usize,
     ) -> Result<Option<Self>> {
-        let mut factors = vec![self.clone()];
+        let (mut factors, mut ghosts) = (vec![(self, None)], self.pattern.ghosts.clone());
         for &next in more {
-            let ghosts = &factors[factors.len() - 1].pattern.ghosts;
-            factors.push(ghosts.as_ref().map_or(Ok(next.clone()), |ghosts| next.with_rows_for(device, ghosts))?);
+            let below;
+            (below, ghosts) = ghosts.map(|ghosts| next.rows_for(device, &ghosts)).transpose()?.unzip();
+            factors.push((next, below));
         }
-        let product = fused(&factors.iter().collect::<Vec<_>>(), limit.min(MAX_ENTRIES))?;
+        let product = fused(&factors, limit.min(MAX_ENTRIES))?;
         let too_full = self.pattern.ranks().any(product.is_none());
         Ok(product.filter(|_| !too_full).map(|mut product| {
             let pattern = Arc::get_mut(&mut product.pattern).expect("it has just been made");
-            pattern.ghosts.clone_from(&factors[more.len()].pattern.ghosts);
+            pattern.ghosts = ghosts.or_else(|| more[more.len() - 1].pattern.ghosts.clone());
             product
         }))
     }

@@ -113,7 +113,7 @@ impl Patterns for Cpu {
         mask: Option<&Array<u32>>,
         limit: usize,
     ) -> Result<Option<Pattern<Self>>> {
-        let factors = [a, b].map(|pattern| Factor { pattern, shape: Shape::square(0), values: &[] });
+        let factors = [a, b].map(|pattern| Factor { pattern, shape: Shape::square(0), values: &[], below: None });
         let wanted = |row: usize| mask.is_none_or(|mask| mask[row] != NONE);
         Ok(sparse_product::product(&factors, &wanted, limit)?.map(|(pattern, _)| pattern))
     }

@@ -7,12 +7,11 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use super::block::{add_product, prefetch};
+use super::block::add_product;
 use super::rows::{Found, collect_rows};
 use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Pattern, Shape};
-use crate::matrix::row_range;
 
 /// The terms that `add_scalars` lists in one step, and before it adds them.
 const RUN: usize = 8;
@@ -27,11 +26,28 @@ pub struct Factor<'a> {
     pub pattern: &'a Pattern<Cpu>,
     pub shape: Shape,
     pub values: &'a [f64],
+    /// Further rows, perhaps with further columns.
+    pub below: Option<&'a Bsr<Cpu>>,
 }
 
 impl<'a> From<&'a Bsr<Cpu>> for Factor<'a> {
     fn from(a: &'a Bsr<Cpu>) -> Self {
-        Self { pattern: &a.pattern, shape: a.shape, values: &a.values }
+        Self { pattern: &a.pattern, shape: a.shape, values: &a.values, below: None }
+    }
+}
+
+impl<'a> Factor<'a> {
+    fn cols(self) -> usize {
+        self.below.map_or(self.pattern.cols, |below| below.pattern.cols)
+    }
+
+    /// The arrays that hold a row, and where it lies in them.
+    #[inline(always)]
+    fn row(self, row: u32) -> (Row<'a>, Range<usize>) {
+        match (row as usize).checked_sub(self.pattern.rows).zip(self.below) {
+            None => ((&self.pattern.columns, self.values), self.pattern.range(row as usize)),
+            Some((row, below)) => ((&below.pattern.columns, &below.values), below.pattern.range(row)),
+        }
     }
 }
 
@@ -62,7 +78,8 @@ impl Sum {
             self.places.fill(0);
             self.base = 1;
         }
-        let most = (left.0.len() * right.pattern.longest).min(self.places.len()) + 1;
+        let longest = right.pattern.longest.max(right.below.map_or(0, |below| below.pattern.longest));
+        let most = (left.0.len() * longest).min(self.places.len()) + 1;
         if self.columns.len() < most {
             self.columns.resize(most, 0);
             self.values.resize(most * area, 0.0);
@@ -132,10 +149,10 @@ fn add_blocks<const R: usize, const I: usize, const C: usize>(
     let mut adder = Adder { places: &mut sum.places, columns: &mut sum.columns, base: sum.base, len: 0 };
     let values = &mut sum.values[..];
     for (k, &middle) in left.0.iter().enumerate() {
-        let (block, terms) = (&left.1[k * rows * inner..], right.pattern.range(middle as usize));
-        for (term, &column) in (terms.start..).zip(&right.pattern.columns[terms]) {
+        let (block, ((columns, blocks), terms)) = (&left.1[k * rows * inner..], right.row(middle));
+        for (term, &column) in (terms.start..).zip(&columns[terms]) {
             let to = &mut values[adder.place(column) * rows * cols..];
-            add_product(1.0, block, &right.values[term * inner * cols..], to, Shape { rows, cols }, inner);
+            add_product(1.0, block, &blocks[term * inner * cols..], to, Shape { rows, cols }, inner);
         }
     }
     adder.len
@@ -152,18 +169,12 @@ fn run<T: Copy + Default>(all: &[T], start: usize) -> [T; RUN] {
 /// the terms are first listed, `RUN` at a time whatever a row's length, and then added.
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn add_scalars(sum: &mut Sum, left: Row, _: usize, right: Factor) -> u32 {
-    let (starts, all_columns) = (&right.pattern.starts[..], &right.pattern.columns[..]);
     let mut adder = Adder { places: &mut sum.places, columns: &mut sum.columns, base: sum.base, len: 0 };
     let (values, (columns, terms), mut listed) = (&mut sum.values[..], &mut *sum.list, 0);
-    for start in left.0.iter().map(|&middle| starts[middle as usize] as usize) {
-        prefetch(all_columns, start);
-        prefetch(right.values, start);
-        prefetch(right.values, start + RUN - 1);
-    }
     for (&middle, &factor) in left.0.iter().zip(left.1) {
-        let Range { mut start, end } = row_range(starts, middle as usize);
+        let ((all_columns, all_values), Range { mut start, end }) = right.row(middle);
         loop {
-            let (its_columns, its_values) = (run(all_columns, start), run(right.values, start));
+            let (its_columns, its_values) = (run(all_columns, start), run(all_values, start));
             columns[listed..][..RUN].copy_from_slice(&its_columns);
             terms[listed..][..RUN].copy_from_slice(&its_values.map(|value| factor * value));
             listed += RUN.min(end - start);
@@ -187,9 +198,9 @@ pub fn product(
     limit: usize,
 ) -> Result<Option<(Pattern<Cpu>, Array<f64>)>> {
     let (rows, last) = (factors[0].pattern.rows, factors[factors.len() - 1]);
-    let sums = || [Sum::new(factors[1].pattern.cols), Sum::new(factors.get(2).map_or(0, |it| it.pattern.cols))];
-    let (Factor { pattern, shape, values }, area) = (factors[0], factors[0].shape.rows * last.shape.cols);
-    collect_rows((rows, last.pattern.cols), (area, limit), sums, |[first, second], row, found| {
+    let sums = || [Sum::new(factors[1].cols()), Sum::new(factors.get(2).map_or(0, |it| it.cols()))];
+    let (Factor { pattern, shape, values, .. }, area) = (factors[0], factors[0].shape.rows * last.shape.cols);
+    collect_rows((rows, last.cols()), (area, limit), sums, |[first, second], row, found| {
         let terms = if wanted(row) { pattern.range(row) } else { 0..0 };
         first.set((&pattern.columns[terms.clone()], &values[terms.start * shape.area()..]), shape.rows, factors[1]);
         let Some(&third) = factors.get(2) else { return first.append_to(found, area) };
@@ -199,8 +210,8 @@ pub fn product(
 }
 
 /// The product of whole matrices.
-pub fn fused(factors: &[&Bsr<Cpu>], limit: usize) -> Result<Option<Bsr<Cpu>>> {
+pub fn fused(parts: &[(&Bsr<Cpu>, Option<Bsr<Cpu>>)], limit: usize) -> Result<Option<Bsr<Cpu>>> {
+    let factors: Vec<_> = parts.iter().map(|(top, below)| Factor { below: below.as_ref(), ..(*top).into() }).collect();
     let shape = Shape { rows: factors[0].shape.rows, cols: factors[factors.len() - 1].shape.cols };
-    let found = product(&factors.iter().map(|&it| it.into()).collect::<Vec<_>>(), &|_| true, limit)?;
-    Ok(found.map(|(pattern, values)| Bsr::new(pattern, shape, values)))
+    Ok(product(&factors, &|_| true, limit)?.map(|(pattern, values)| Bsr::new(pattern, shape, values)))
 }

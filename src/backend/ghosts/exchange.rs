@@ -61,8 +61,14 @@ impl<B: Backend> Bsr<B> {
         Ok(Boundary { entries: all.host_rows().reordered(&rows)?, rows })
     }
 
-    /// The same rows, and below them those that stand for the ghost columns of `left`: the right side of a product.
+    /// The right side of a product whose left side has these ghosts: the same rows, and those of the ghosts below.
     pub(in crate::backend) fn with_rows_for(&self, device: &B, left: &Ghosts) -> Result<Self> {
+        let (below, ghosts) = self.rows_for(device, left)?;
+        self.stacked(device, &below, self.pattern.rows + below.pattern.rows, ghosts)
+    }
+
+    /// Those rows alone, and the ghosts that both parts have together.
+    pub(in crate::backend) fn rows_for(&self, device: &B, left: &Ghosts) -> Result<(Bsr<Cpu>, Arc<Ghosts>)> {
         let (Halo { route, wanted }, Some(ghosts)) = (left.halo()?, &self.pattern.ghosts) else {
             unreachable!("both sides of a product are shared, or neither");
         };
@@ -75,7 +81,7 @@ impl<B: Backend> Bsr<B> {
         let arrivals = inverse_order(&left.sorted.iter().map(|ghost| ghost.1).collect::<Vec<_>>());
         let rows = (arrivals.len(), |ghost: usize| arrivals[ghost] as usize);
         let below = arrived.host_rows().rearranged(rows, (ghosts.cols(), ghosts.to_local()))?;
-        self.stacked(device, &below, self.pattern.rows + arrivals.len(), ghosts)
+        Ok((below, ghosts))
     }
 
     /// The entries that other ranks have in the own columns, as a row for each ghost of a numbering of the rows, which
