@@ -17,9 +17,20 @@ KERNEL draw_priorities(PATTERN(g), IN(double) values, OUT(uint) states) {
     states[row] = g_starts[row + 1] - g_starts[row] > 1 ? priority : OUT_OF_SET;
 }
 
+uint highest_beside(PATTERN(g), global const uint *states, uint row) {
+    uint highest = 0;
+    EACH_ENTRY(g, row, k) highest = max(highest, IS_OWN(k) ? states[g_columns[k]] : OUT_OF_SET);
+    return highest;
+}
+#define HIGHEST_BESIDE(row) highest_beside(g_starts, g_columns, g_rows, states, row)
+
+KERNEL spread_states(PATTERN(g), IN(uint) states, OUT(uint) spread) {
+    if (ITEM < g_rows) spread[ITEM] = HIGHEST_BESIDE(ITEM);
+}
+
 // An undecided row becomes a root if no row within two steps is higher, and drops out if one is a root. Raises
-// *open_round to round + 1 if a row is left undecided.
-KERNEL decide_states(PATTERN(g), IN(uint) states, uint round, OUT(uint) next, global uint *open_round) {
+// *open_round to round + 1 if a row is left undecided. `spread`, if given, saves the second step.
+KERNEL decide_states(PATTERN(g), IN(uint) states, IN(uint) spread, uint round, OUT(uint) next, global uint *open_round) {
     local uint undecided;
     if (LOCAL_ID == 0) undecided = 0;
     SYNC;
@@ -27,8 +38,7 @@ KERNEL decide_states(PATTERN(g), IN(uint) states, uint round, OUT(uint) next, gl
     if (state != OUT_OF_SET && state != ROOT) {
         uint highest = 0;
         EACH_ENTRY(g, row, k) {
-            if (IS_OWN(k))
-                EACH_ENTRY(g, g_columns[k], j) highest = max(highest, IS_OWN(j) ? states[g_columns[j]] : OUT_OF_SET);
+            if (IS_OWN(k)) highest = max(highest, spread ? spread[g_columns[k]] : HIGHEST_BESIDE(g_columns[k]));
             // In the first round there is no root to be found.
             if (highest == ROOT || (round == 0 && highest > state)) break;
         }

@@ -65,18 +65,16 @@ KERNEL keep_strong(PATTERN(a), IN(float) weights, IN(float) strongest, double th
 
 // Copies the strong blocks, and adds the others to the diagonal.
 KERNEL filtered_values(PATTERN(a), IN(double) values, PATTERN(f), uint team_bits, OUT(double) filtered) {
-    if (TEAM_ROW >= f_rows) return;
-    uint row = TEAM_ROW;
-    EACH_TEAM_ENTRY(f, row, place) {
-        uint column = f_columns[place];
+    EACH_DEALT(f, place) {
+        uint column = f_columns[place], end = f_starts[row + 1];
         double block[AREA] = {0};
         if (column != row) {
             load_block(values + (size_t)FIND(a, row, column) * AREA, block);
-        } else if (place_end - f_starts[row] > 1) {
+        } else if (end - f_starts[row] > 1) {
             uint strong = f_starts[row];
             EACH_ENTRY(a, row, k) {
                 strong += strong == place;
-                if (strong < place_end && f_columns[strong] == a_columns[k]) ++strong;
+                if (strong < end && f_columns[strong] == a_columns[k]) ++strong;
                 else for (uint e = 0; e < AREA; ++e) block[e] += values[(size_t)k * AREA + e];
             }
         }
@@ -84,12 +82,13 @@ KERNEL filtered_values(PATTERN(a), IN(double) values, PATTERN(f), uint team_bits
     }
 }
 
-KERNEL bounded_inverse(PATTERN(a), IN(double) values, IN(double) inverse, OUT(double) bounded) {
-    uint row = ITEM;
-    if (row >= a_rows) return;
+KERNEL bounded_inverse(PATTERN(a), IN(double) values, LONG_ROWS, IN(double) inverse, OUT(double) bounded) {
+    local double scratch[GROUP];
+    Share share = SHARE_OF_ROW(a);
+    size_t row = share.row;
     double pivot[AREA], block[AREA], product[AREA], own[ROWS] = {0}, others[ROWS] = {0}, bound = 0;
-    load_block(inverse + (size_t)row * AREA, pivot);
-    EACH_ENTRY(a, row, k) {
+    if (share.row != NONE) load_block(inverse + row * AREA, pivot);
+    EACH_OF_ROW(share, k) {
         bool diagonal = a_columns[k] == row;
         load_block(values + (size_t)k * AREA, block);
         multiply_blocks(pivot, block, product);
@@ -98,16 +97,18 @@ KERNEL bounded_inverse(PATTERN(a), IN(double) values, IN(double) inverse, OUT(do
             others[e / ROWS] += diagonal ? 0 : fabs(product[e]);
         }
     }
-    for (uint i = 0; i < ROWS; ++i) bound = fmax(bound, own[i] + fmax(own[i], others[i]));
-    for (uint e = 0; e < AREA; ++e) bounded[(size_t)row * AREA + e] = bound > 0 ? pivot[e] / bound : 0;
+    for (uint i = 0; i < ROWS; ++i) {
+        double inside = ROW_SUM(own[i]), outside = ROW_SUM(others[i]);
+        bound = fmax(bound, inside + fmax(inside, outside));
+    }
+    if (LEADS(share))
+        for (uint e = 0; e < AREA; ++e) bounded[row * AREA + e] = bound > 0 ? pivot[e] / bound : 0;
 }
 
 // I - omega D^-1 A, or I - omega A D^-1
 KERNEL jacobi_values(PATTERN(a), IN(double) values, IN(double) inverse, double omega, uint on_left, uint team_bits,
                      OUT(double) step) {
-    if (TEAM_ROW >= a_rows) return;
-    uint row = TEAM_ROW;
-    EACH_TEAM_ENTRY(a, row, k) {
+    EACH_DEALT(a, k) {
         uint column = a_columns[k];
         double block[AREA], pivot[AREA], product[AREA];
         load_block(values + (size_t)k * AREA, block);

@@ -49,6 +49,29 @@ uint find(global const uint *columns, uint low, uint high, uint column) {
 }
 #define FIND(a, row, column) find(a##_columns, a##_starts[row], a##_starts[(row) + 1], column)
 
+// The entries of one row that fall to a work-item.
+typedef struct {
+    uint row, first, end, step;
+} Share;
+#define EACH_IN(share, k) for (uint k = (share).first; k < (share).end; k += (share).step)
+
+// The host's `Deal`: a team takes each row or, if `team_bits` is NONE, a work-item each entry.
+Share dealt(global const uint *starts, uint rows, uint team_bits, size_t item) {
+    Share share = {0, 0, 0, 1};
+    if (team_bits == NONE) {
+        if (item < starts[rows]) share = (Share){lower_bound(starts, 0, rows, item + 1) - 1, item, item + 1, 1};
+    } else if (item >> team_bits < rows) {
+        uint row = item >> team_bits, team = 1u << team_bits;
+        share = (Share){row, starts[row] + (item & (team - 1)), starts[row + 1], team};
+    }
+    return share;
+}
+// Declares `row`, and walks the entries that this work-item is dealt.
+#define EACH_DEALT(a, k) \
+    const Share share = dealt(a##_starts, a##_rows, team_bits, ITEM); \
+    const uint row = share.row; \
+    EACH_IN(share, k)
+
 // A bijection on 31 bits that looks random.
 uint scramble(uint i) {
     i = ((i ^ (i >> 15)) * 0x2c1b3c6du) & 0x7fffffffu;

@@ -42,17 +42,17 @@ Lane locate(size_t index, LANES) {
 #define ROW_SCRATCH local real row_scratch[ROWS * GROUP]
 #endif
 
-// Multiplies a lane's row by x. Every work-item of the group must call it; it returns true in the one work-item of
-// each row that then holds the result in `sum`.
-bool row_product(Lane lane, SLICES, global const real *x, real *sum, local real *scratch) {
+// A lane's share of the product of its row and x; or of one of `pieces` parts of the row.
+void lane_product(Lane lane, SLICES, global const real *x, uint piece, uint pieces, real *sum) {
     for (uint i = 0; i < ROWS; ++i) sum[i] = 0;
     if (lane.row != NONE) {
         uint first = slice_starts[lane.index / SLICE], width = slice_starts[lane.index / SLICE + 1] - first;
+        uint each = (width + pieces - 1) / pieces, from = piece * each, to = min(from + each, width);
         bool is_short = short_slices && short_slices[lane.index / SLICE];
         columns += (size_t)first * SLICE;
-        values += (size_t)first * (AREA * SLICE) + lane.index % SLICE;
-        for (uint slot = 0; slot < width; slot += BATCH, values += BATCH * AREA * SLICE) {
-            uint at[BATCH], left = width - slot, place = slot * SLICE + lane.index % SLICE;
+        values += (size_t)(first + from) * (AREA * SLICE) + lane.index % SLICE;
+        for (uint slot = from; slot < to; slot += BATCH, values += BATCH * AREA * SLICE) {
+            uint at[BATCH], left = to - slot, place = slot * SLICE + lane.index % SLICE;
             real block[BATCH][AREA];
 #pragma unroll
             for (uint k = 0; k < BATCH; ++k)
@@ -82,6 +82,12 @@ bool row_product(Lane lane, SLICES, global const real *x, real *sum, local real 
             }
         }
     }
+}
+#define LANE_PRODUCT(lane, x, piece, pieces, sum) lane_product(lane, slice_starts, short_slices, columns, values, x, piece, pieces, sum)
+
+// Adds up the shares of each row's lanes. Every work-item of the group must call it; it returns true in the one
+// work-item of each row that then holds the result in `sum`.
+bool team_sum(Lane lane, real *sum, local real *scratch) {
 #ifdef NVIDIA
     for (uint gap = min(lane.team, 32u) / 2; gap > 0; gap /= 2)
         for (uint i = 0; i < ROWS; ++i) sum[i] += JOIN(shift_down_, real)(sum[i], gap);
@@ -102,7 +108,6 @@ bool row_product(Lane lane, SLICES, global const real *x, real *sum, local real 
 #endif
     return lane.member == 0 && lane.row != NONE;
 }
-#define ROW_PRODUCT(lane, x, sum) row_product(lane, slice_starts, short_slices, columns, values, x, sum, row_scratch)
 
 // Row i of a square block times v.
 real block_row_times(global const real *block, uint i, const real *v) {

@@ -5,14 +5,18 @@ typedef struct {
     double cosines[RESTART], sines[RESTART], rhs[RESTART + 1], combination[RESTART + 1];
 } Hessenberg;
 
-// Leaves the products of w with the basis; `chunks` work-groups share each vector.
+// Leaves the products of w with the basis; `chunks` work-groups share each vector. Those that read the same part of w
+// run together, so that it comes from the cache.
 KERNEL project(IN(double) basis, IN(double) w, uint n, uint chunks, OUT(double) partials) {
     SUM_SCRATCH(1);
-    global const double *v = basis + (size_t)(GROUP_ID / chunks) * n;
+    uint count = GROUPS / chunks, vector = GROUP_ID % count, chunk = GROUP_ID / count;
+    global const double *v = basis + (size_t)vector * n;
     double sum = 0;
-    for (uint turn = 0, i = GROUP_ID % chunks * (SPAN * GROUP) + LOCAL_ID; turn < SPAN; ++turn, i += GROUP)
-        if (i < n) sum += v[i] * w[i];
-    leave_sums(&sum, 1, scratch, partials);
+#pragma unroll
+    for (uint turn = 0, i = chunk * (SPAN * GROUP) + LOCAL_ID; turn < SPAN; ++turn, i += GROUP)
+        sum += i < n ? v[i] * w[i] : 0;
+    double total = group_sums(&sum, 1, scratch);
+    if (LOCAL_ID == 0) partials[(size_t)vector * chunks + chunk] = total;
 }
 
 // Each work-group finishes one of those products.

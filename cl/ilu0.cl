@@ -8,6 +8,9 @@ void subtract_product(const double *factor, global const double *upper, global d
     for (uint e = 0; e < AREA; ++e) from[e] -= product[e];
 }
 
+// A row with this many times as much left as the other is searched, not walked.
+#define LEAP 8
+
 void factorise_row(uint row, PATTERN(a), global double *values) {
     uint end = a_starts[row + 1], diagonal = FIND(a, row, row);
     double block[AREA], pivot[AREA], factor[AREA], original[AREA];
@@ -23,8 +26,15 @@ void factorise_row(uint row, PATTERN(a), global double *values) {
             uint own_column = a_columns[own], other_column = a_columns[other];
             if (own_column == other_column)
                 subtract_product(factor, values + (size_t)other * AREA, values + (size_t)own * AREA);
-            own += own_column <= other_column;
-            other += other_column <= own_column;
+            bool own_lags = own_column < other_column, other_lags = other_column < own_column;
+            if (own_lags && end - own > LEAP * (above_end - other)) {
+                own = lower_bound(a_columns, own, end, other_column);
+            } else if (other_lags && above_end - other > LEAP * (end - own)) {
+                other = lower_bound(a_columns, other, above_end, own_column);
+            } else {
+                own += !other_lags;
+                other += !own_lags;
+            }
         }
     }
     for (uint e = 0; e < AREA; ++e) pivot[e] = unless_cancelled(values[(size_t)diagonal * AREA + e], original[e]);
@@ -42,9 +52,7 @@ KERNEL factorise(PATTERN(a), global double *values, IN(uint) stage_starts, uint 
 
 // One sweep of the fixed-point iteration for the same factors; every block is computed by itself.
 KERNEL refine_factors(PATTERN(a), IN(double) values, IN(double) factors, uint team_bits, OUT(double) next) {
-    if (TEAM_ROW >= a_rows) return;
-    uint row = TEAM_ROW;
-    EACH_TEAM_ENTRY(a, row, place) {
+    EACH_DEALT(a, place) {
         uint column = a_columns[place];
         double rest[AREA], left[AREA], right[AREA], product[AREA];
         load_block(values + (size_t)place * AREA, rest);

@@ -1,27 +1,43 @@
 // Patterns made from one other pattern. Each is counted, scanned and then filled.
 
-// Merges the rows of one block row. Without `columns` it only counts, into `starts`.
-KERNEL merge_block_rows(PATTERN(a), uint block_rows, global uint *starts, OUT(uint) columns) {
-    uint row = ITEM;
-    if (row >= block_rows) return;
+// Lists the rows of over `limit` entries in any order, after a first word that counts them.
+KERNEL list_long_rows(PATTERN(a), uint limit, global uint *list) {
+    EACH_ELEMENT(row, a_rows) if (a_starts[row + 1] - a_starts[row] > limit) list[1 + atomic_inc(list)] = row;
+}
+
+#define SCALAR_START(row, i) a_starts[min((row) * ROWS + (i), a_rows)]
+
+// Merges the rows of one block row, in the block columns [low, high). Without `columns` it only counts.
+uint merge(PATTERN(a), uint row, uint low, uint high, global uint *columns) {
     uint at[ROWS], end[ROWS], next[ROWS];
     for (uint i = 0; i < ROWS; ++i) {
-        at[i] = a_starts[min(row * ROWS + i, a_rows)];
-        end[i] = a_starts[min(row * ROWS + i + 1, a_rows)];
+        end[i] = SCALAR_START(row, i + 1);
+        at[i] = low > 0 ? lower_bound(a_columns, SCALAR_START(row, i), end[i], low * ROWS) : SCALAR_START(row, i);
         next[i] = at[i] < end[i] ? a_columns[at[i]] / ROWS : NONE;
     }
-    uint count = 0, first = columns ? starts[row] : 0, diagonal = row;
-    for (;;) {
+    for (uint count = 0, diagonal = row >= low ? row : NONE;; ++count) {
         uint column = diagonal;
         for (uint i = 0; i < ROWS; ++i) column = min(column, next[i]);
-        if (column == NONE) break;
+        if (column >= high) return count;
         if (column == diagonal) diagonal = NONE;
-        if (columns) columns[first + count] = column;
-        ++count;
+        if (columns) columns[count] = column;
         for (uint i = 0; i < ROWS; ++i)
             while (next[i] == column) next[i] = ++at[i] < end[i] ? a_columns[at[i]] / ROWS : NONE;
     }
-    if (!columns) starts[row] = count;
+}
+
+// The work-items of a long block row take `span` block columns each. Without `columns` it only counts, into `starts`.
+KERNEL merge_block_rows(PATTERN(a), LONG_ROWS, uint block_rows, uint span, global uint *starts, OUT(uint) columns) {
+    local uint counts[GROUP];
+    uint row = IS_LONG ? long_rows[GROUP_ID] : min(SHORT_ROW_ITEM, (size_t)block_rows);
+    uint low = IS_LONG ? LOCAL_ID * span : 0, high = IS_LONG ? low + span : NONE, before = 0, longest = 0;
+    for (uint i = 0; i < ROWS; ++i) longest = max(longest, SCALAR_START(row, i + 1) - SCALAR_START(row, i));
+    bool wanted = row < block_rows && (IS_LONG || longest <= LONG_ROW);
+    counts[LOCAL_ID] = IS_LONG || (wanted && !columns) ? merge(a_starts, a_columns, a_rows, row, low, high, 0) : 0;
+    SYNC;
+    for (uint other = 0; IS_LONG && other < LOCAL_ID; ++other) before += counts[other];
+    if (wanted && columns) merge(a_starts, a_columns, a_rows, row, low, high, columns + starts[row] + before);
+    if (wanted && !columns && (!IS_LONG || LOCAL_ID == GROUP - 1)) starts[row] = before + counts[LOCAL_ID];
 }
 
 // Keeps the columns in [low, high). Without `columns` it only counts, into `starts`.
@@ -47,8 +63,7 @@ KERNEL count_columns(IN(uint) columns, uint entries, global uint *counts, OUT(ui
 }
 
 KERNEL fill_transposed(PATTERN(a), IN(uint) tickets, uint team_bits, IN(uint) starts, OUT(uint) columns) {
-    if (TEAM_ROW >= a_rows) return;
-    EACH_TEAM_ENTRY(a, TEAM_ROW, k) columns[starts[a_columns[k]] + tickets[k]] = TEAM_ROW;
+    EACH_DEALT(a, k) columns[starts[a_columns[k]] + tickets[k]] = row;
 }
 
 KERNEL count_permuted(PATTERN(a), IN(uint) order, OUT(uint) counts, OUT(uint) positions) {
@@ -58,18 +73,14 @@ KERNEL count_permuted(PATTERN(a), IN(uint) order, OUT(uint) counts, OUT(uint) po
     }
 }
 
-KERNEL fill_permuted(PATTERN(a), IN(uint) order, IN(uint) positions, uint team_bits, IN(uint) starts, OUT(uint) columns) {
-    if (TEAM_ROW >= a_rows) return;
-    uint row = order[TEAM_ROW], offset = starts[TEAM_ROW] - a_starts[row];
-    EACH_TEAM_ENTRY(a, row, k) columns[k + offset] = positions[a_columns[k]];
+KERNEL fill_permuted(PATTERN(a), IN(uint) positions, uint team_bits, IN(uint) starts, OUT(uint) columns) {
+    EACH_DEALT(a, k) columns[starts[positions[row]] + (k - a_starts[row])] = positions[a_columns[k]];
 }
 
 // Sorts rows of up to `limit` distinct columns by ranking each, and copies longer ones.
 KERNEL sort_short_rows(PATTERN(a), uint limit, uint team_bits, OUT(uint) sorted) {
-    if (TEAM_ROW >= a_rows) return;
-    uint first = a_starts[TEAM_ROW], end = a_starts[TEAM_ROW + 1];
-    EACH_TEAM_ENTRY(a, TEAM_ROW, k) {
-        uint column = a_columns[k], place = k;
+    EACH_DEALT(a, k) {
+        uint column = a_columns[k], place = k, first = a_starts[row], end = a_starts[row + 1];
         if (end - first <= limit) {
             place = first;
             for (uint other = first; other < end; ++other) place += a_columns[other] < column;
@@ -78,23 +89,18 @@ KERNEL sort_short_rows(PATTERN(a), uint limit, uint team_bits, OUT(uint) sorted)
     }
 }
 
-// A work-group sorts each listed row with a bitonic network whose comparisons all point upwards, which needs no
-// padding to a power of two.
-KERNEL sort_long_rows(IN(uint) starts, IN(uint) rows, global uint *columns) {
-    global uint *row = columns + starts[rows[GROUP_ID]];
-    uint n = starts[rows[GROUP_ID] + 1] - starts[rows[GROUP_ID]];
-    for (uint merged = 1, gap = 1; merged < n;) {
-        for (uint i = LOCAL_ID; i < n; i += GROUP) {
-            uint j = i ^ (gap == merged ? 2 * gap - 1 : gap);
-            if (i < j && j < n && row[i] > row[j]) {
-                uint swapped = row[i];
-                row[i] = row[j];
-                row[j] = swapped;
-            }
+// One step of a bitonic network whose comparisons all point upwards, which needs no padding to a power of two.
+// `groups` work-groups share each listed row.
+KERNEL sort_long_rows(IN(uint) starts, IN(uint) rows, uint groups, uint partner, global uint *columns) {
+    uint first = starts[rows[GROUP_ID / groups]], n = starts[rows[GROUP_ID / groups] + 1] - first;
+    global uint *row = columns + first;
+    for (uint i = GROUP_ID % groups * GROUP + LOCAL_ID; i < n; i += groups * GROUP) {
+        uint j = i ^ partner;
+        if (i < j && j < n && row[i] > row[j]) {
+            uint swapped = row[i];
+            row[i] = row[j];
+            row[j] = swapped;
         }
-        barrier(CLK_GLOBAL_MEM_FENCE);
-        gap /= 2;
-        if (gap == 0) gap = merged *= 2;
     }
 }
 

@@ -14,6 +14,8 @@ Lane lane_in_stage(uint stage, IN(uint) stage_starts, uint ordinary_groups, uint
 }
 #define LANE_IN_STAGE(stage) lane_in_stage(stage, stage_starts, ordinary_groups, first_long, places, rows, lanes, team_bits)
 
+#define ROW_PRODUCT(lane, x, sum) (LANE_PRODUCT(lane, x, 0, 1, sum), team_sum(lane, sum, row_scratch))
+
 // y = (I + L)^-1 r
 KERNEL forward(ELL, BATCH_OF_STAGES, IN(uint) sources, IN(real) r, global real *y) {
     ROW_SCRATCH;

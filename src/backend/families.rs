@@ -283,7 +283,7 @@ pub enum Side {
 
 /// The steps of smoothed aggregation.
 pub trait Coarsening: Memory {
-    /// The strong connections and the diagonal.
+    /// The strong connections and the diagonal, which A must store.
     fn strong_graph(&self, a: &Bsr<Self>, strength: Strength) -> Result<Pattern<Self>>;
     /// The blocks of A on `graph`, with the others added to the diagonal; zero in a row that has no neighbour there.
     fn filtered_values(&self, a: &Bsr<Self>, graph: &Pattern<Self>) -> Result<Buf<Self>>;

@@ -1,50 +1,55 @@
 //! Launches `cl/analysis.cl`.
 
-use super::launch::{Arg, Team, spans};
+use super::launch::{Arg, spans};
+use super::rows::Deal;
 use super::{Array, OpenCl, Source};
 use crate::Result;
 use crate::backend::{Analysis, Bsr, Buffer, Frame, Memory, PerTest, Residual, Rows, Survey};
 
 impl Analysis for OpenCl {
     fn survey(&self, a: &Bsr<Self>, complex: bool) -> Result<(Rows<Self>, Survey)> {
-        let n = a.rows();
+        let (n, long) = (a.rows(), self.long_rows(&a.pattern, 1)?);
         let rows = Rows::<Self> { largest: self.alloc(n)?, diagonal: self.alloc(n)?, fixed: self.alloc(n)? };
         let result = self.zeros::<Survey>(1)?;
         self.program(Source::Analysis).run(
             "survey",
-            n,
-            &[a, &complex, &rows.largest, &rows.diagonal, &rows.fixed, &result],
+            long.items(n),
+            &[a, &long, &complex, &rows.largest, &rows.diagonal, &rows.fixed, &result],
         )?;
         Ok((rows, self.download(&result)?[0]))
     }
 
     fn is_symmetric(&self, a: &Bsr<Self>, diagonal: &Array<f64>) -> Result<bool> {
-        let (team, found) = (Team::for_rows(&a.pattern), self.zeros::<u32>(1)?);
-        self.program(Source::Analysis).run("find_asymmetry", team.items(a.rows()), &[a, diagonal, &team, &found])?;
+        let (deal, found) = (Deal::of(&a.pattern), self.zeros::<u32>(1)?);
+        self.program(Source::Analysis).run("find_asymmetry", deal.items, &[a, diagonal, &deal, &found])?;
         Ok(self.download(&found)?[0] == 0)
     }
 
     fn equilibrate(&self, a: &Bsr<Self>, rows: &Rows<Self>, symmetric: bool) -> Result<[Array<i32>; 2]> {
-        let (program, n, team) = (self.program(Source::Analysis), a.rows(), Team::for_rows(&a.pattern));
+        let (program, n, deal) = (self.program(Source::Analysis), a.rows(), Deal::of(&a.pattern));
         let (by_row, cols) = (self.alloc(n)?, a.pattern.cols);
         let mut by_column = self.zeros(if symmetric { n } else { cols })?;
         if symmetric {
             program.run("symmetric_shifts", spans(n), &[&rows.largest, &rows.diagonal, &n, &by_row, &by_column])?;
             by_column = a.pattern.extended(self, by_column)?;
         } else {
-            program.run("column_exponents", team.items(n), &[a, &rows.largest, &team, &by_column])?;
+            program.run("column_exponents", deal.items, &[a, &rows.largest, &deal, &by_column])?;
             by_column = a.pattern.largest_by_column(self, by_column)?;
             program.run("column_shifts", spans(cols), &[&by_column, &cols])?;
-            program.run("row_shifts", n, &[a, &by_column, &by_row])?;
+            let long = self.long_rows(&a.pattern, 1)?;
+            program.run("row_shifts", long.items(n), &[a, &long, &by_column, &by_row])?;
         }
         Ok([by_row, by_column])
     }
 
     fn residual(&self, a: &Bsr<Self>, b: &Array<f64>, x: &Array<f64>) -> Result<Residual<Self>> {
-        let n = a.rows();
+        let (n, long) = (a.rows(), self.long_rows(&a.pattern, 1)?);
         let (plain, exact, magnitude) = (self.alloc(n)?, self.alloc(n)?, self.alloc(n)?);
-        let backward_error =
-            self.program(Source::Analysis).largest("residual", n, &[a, b, x, &plain, &exact, &magnitude])?;
+        let backward_error = self.program(Source::Analysis).largest(
+            "residual",
+            long.items(n),
+            &[a, &long, b, x, &plain, &exact, &magnitude],
+        )?;
         Ok(Residual { plain, exact, magnitude, backward_error })
     }
 

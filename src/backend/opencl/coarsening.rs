@@ -1,9 +1,13 @@
 //! Launches `cl/aggregation.cl`, `cl/coarsening.cl` and `cl/modes.cl`.
 
-use super::launch::{ABSENT, Arg, Team, spans};
+use super::launch::{ABSENT, Arg, spans};
+use super::rows::{Deal, Team};
 use super::{Array, OpenCl, Source};
 use crate::Result;
 use crate::backend::{Bsr, Coarsening, Diagonal, Memory, Pattern, Shape, Side, Strength};
+
+/// The longest row for which looking two steps ahead, which costs its square, beats a second launch.
+const TWO_STEPS: usize = 16;
 
 impl OpenCl {
     /// The state of each row once every one is a root or within two steps of one.
@@ -14,8 +18,12 @@ impl OpenCl {
         program.run("draw_priorities", n, &[filtered, &states])?;
         // Rounds after the last change nothing, so the host looks only when the set may well be complete.
         let likely = n.max(2).ilog2() / 2 + 3;
+        let spread = (graph.longest > TWO_STEPS).then(|| self.alloc::<u32>(n)).transpose()?;
         for round in 0u32.. {
-            program.run("decide_states", n, &[graph, &states, &round, &next, &open_round])?;
+            if let Some(spread) = &spread {
+                program.run("spread_states", n, &[graph, &states, spread])?;
+            }
+            program.run("decide_states", n, &[graph, &states, &spread, &round, &next, &open_round])?;
             std::mem::swap(&mut states, &mut next);
             if round >= likely && (round - likely).is_multiple_of(4) && self.download(&open_round)?[0] <= round {
                 break;
@@ -39,17 +47,26 @@ impl Coarsening for OpenCl {
         )?;
         let strongest = pattern.extended(self, strongest)?;
         program.run("keep_strong", n, &[pattern, &weights, &strongest, &threshold, &counts, ABSENT])?;
-        let graph = self.pattern_with(counts, pattern.cols)?;
-        program.run("keep_strong", n, &[pattern, &weights, &strongest, &threshold, &graph.starts, &graph.columns])?;
+        let mut graph = self.pattern_with(counts, pattern.cols)?;
+        if graph.entries() == pattern.entries() {
+            self.copy(&pattern.columns, &mut graph.columns, 0)?;
+        } else {
+            program.run(
+                "keep_strong",
+                n,
+                &[pattern, &weights, &strongest, &threshold, &graph.starts, &graph.columns],
+            )?;
+        }
         Ok(graph)
     }
 
     fn filtered_values(&self, a: &Bsr<Self>, graph: &Pattern<Self>) -> Result<Array<f64>> {
-        let (team, values) = (Team::at_least(graph.mean_length() / 2), self.alloc(graph.entries() * a.shape.area())?);
+        let deal = Deal::with(Team::at_least(graph.mean_length() / 2), graph);
+        let values = self.alloc(graph.entries() * a.shape.area())?;
         self.program(Source::Coarsening).shape(a.shape).run(
             "filtered_values",
-            team.items(graph.rows),
-            &[a, graph, &team, &values],
+            deal.items,
+            &[a, graph, &deal, &values],
         )?;
         Ok(values)
     }
@@ -66,19 +83,19 @@ impl Coarsening for OpenCl {
     }
 
     fn bounded_inverse(&self, a: &Bsr<Self>, inverse: &Diagonal<Self>) -> Result<Diagonal<Self>> {
-        let values = self.alloc(a.pattern.rows * a.shape.area())?;
+        let (values, long) = (self.alloc(a.pattern.rows * a.shape.area())?, self.long_rows(&a.pattern, 1)?);
         self.program(Source::Coarsening).shape(a.shape).run(
             "bounded_inverse",
-            a.pattern.rows,
-            &[a, &inverse.values, &values],
+            long.items(a.pattern.rows),
+            &[a, &long, &inverse.values, &values],
         )?;
         Ok(Diagonal { edge: inverse.edge, values })
     }
 
     fn jacobi_values(&self, a: &Bsr<Self>, inverse: &Diagonal<Self>, omega: f64, side: Side) -> Result<Array<f64>> {
-        let (team, values) = (Team::for_rows(&a.pattern), self.alloc(a.pattern.entries() * a.shape.area())?);
-        let args: &[&dyn Arg] = &[a, &inverse.values, &omega, &(side == Side::Left), &team, &values];
-        self.program(Source::Coarsening).shape(a.shape).run("jacobi_values", team.items(a.pattern.rows), args)?;
+        let (deal, values) = (Deal::of(&a.pattern), self.alloc(a.pattern.entries() * a.shape.area())?);
+        let args: &[&dyn Arg] = &[a, &inverse.values, &omega, &(side == Side::Left), &deal, &values];
+        self.program(Source::Coarsening).shape(a.shape).run("jacobi_values", deal.items, args)?;
         Ok(values)
     }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::launch::{Arg, Team};
+use super::launch::Arg;
 use super::layout::Layout;
-use super::{Array, OpenCl, Source};
+use super::rows::Deal;
+use super::{Array, OpenCl, Source, WIDE_BLOCK};
 use crate::Result;
 use crate::backend::{Bsr, Conversion, Ell, Memory, Origin, Part, Pattern, Placement, Real, Scaling, Shape};
 
@@ -16,10 +17,10 @@ impl Conversion for OpenCl {
         to: &Pattern<Self>,
         block: usize,
     ) -> Result<Array<f64>> {
-        let (shape, team) = (Shape::square(block), Team::for_rows(&a.pattern));
+        let (shape, deal) = (Shape::square(block), Deal::of(&a.pattern));
         let values = self.zeros(to.entries() * shape.area())?;
         let program = self.program(Source::Values).shape(shape).inner(block);
-        program.run("block_values", team.items(to.rows * block), &[a, scaling, to, &team, &values])?;
+        program.run("block_values", deal.items.max(block), &[a, scaling, to, &deal, &values])?;
         Ok(values)
     }
 
@@ -29,24 +30,26 @@ impl Conversion for OpenCl {
             Origin::Transposed => (None, true),
             Origin::Permuted(order) => (Some(order), false),
         };
-        let (team, values) = (Team::for_rows(to), self.alloc(to.entries() * a.shape.area())?);
+        let (deal, values) = (Deal::of(to), self.alloc(to.entries() * a.shape.area())?);
         let program = self.program(Source::Values).shape(a.shape).inner(a.shape.rows);
-        program.run("moved_values", team.items(to.rows), &[a, &order, &transposed, to, &team, &values])?;
+        program.run("moved_values", deal.items, &[a, &order, &transposed, to, &deal, &values])?;
         Ok(values)
     }
 
     fn product_values(&self, a: &Bsr<Self>, b: &Bsr<Self>, to: &Pattern<Self>) -> Result<Array<f64>> {
-        let (shape, team) = (Shape { rows: a.shape.rows, cols: b.shape.cols }, Team::for_rows(to));
+        let shape = Shape { rows: a.shape.rows, cols: b.shape.cols };
+        // The search for an entry's row is little beside a long sum.
+        let deal = if a.pattern.mean_length() > 4 { Deal::by_entry(to) } else { Deal::of(to) };
+        let parts = if shape.rows < WIDE_BLOCK { 1 } else { shape.rows };
         let values = self.alloc(to.entries() * shape.area())?;
         let program = self.program(Source::Values).shape(shape).inner(a.shape.cols);
-        program.run("product_values", team.items(to.rows), &[a, b, to, &team, &values])?;
+        program.run("product_values", deal.items * parts, &[a, b, to, &deal, &values])?;
         Ok(values)
     }
 
     fn add_values(&self, a: &Bsr<Self>, to: &Pattern<Self>, values: &mut Array<f64>) -> Result<()> {
-        let (program, team) =
-            (self.program(Source::Values).shape(a.shape).inner(a.shape.rows), Team::for_rows(&a.pattern));
-        program.run("add_values", team.items(a.pattern.rows), &[a, to, &team, values])
+        let (program, deal) = (self.program(Source::Values).shape(a.shape).inner(a.shape.rows), Deal::of(&a.pattern));
+        program.run("add_values", deal.items, &[a, to, &deal, values])
     }
 
     fn staged_layout(&self, a: &Pattern<Self>, part: Part, stages: usize) -> Result<Arc<Layout>> {

@@ -106,35 +106,6 @@ impl Arg for Frame<OpenCl> {
     }
 }
 
-/// The work-items that share a row: 2^`bits` of them.
-#[derive(Clone, Copy)]
-pub struct Team {
-    pub bits: u32,
-}
-
-impl Team {
-    /// The smallest team of at least `size`, up to a whole work-group.
-    pub fn at_least(size: usize) -> Self {
-        Self { bits: size.clamp(1, GROUP).next_power_of_two().ilog2() }
-    }
-
-    /// A team that takes a row of mean length in one or two turns.
-    pub fn for_rows(pattern: &Pattern<OpenCl>) -> Self {
-        Self::at_least((pattern.mean_length() * 2).div_ceil(3))
-    }
-
-    /// The work-items for this many rows.
-    pub fn items(self, rows: usize) -> usize {
-        rows << self.bits
-    }
-}
-
-impl Arg for Team {
-    fn bind(&self, to: &mut Binder) -> core::Result<()> {
-        self.bits.bind(to)
-    }
-}
-
 /// The work-items of a vector kernel on `len` elements.
 pub fn spans(len: usize) -> usize {
     len.div_ceil(SPAN * GROUP) * GROUP

@@ -2,7 +2,8 @@
 
 use ocl::core;
 
-use super::launch::{Arg, Binder, Team};
+use super::launch::{Arg, Binder};
+use super::rows::Team;
 use super::{Array, GROUP, OpenCl, SLICE, Source};
 use crate::Result;
 use crate::backend::{Buffer, Ell, Memory, NONE, Part, Pattern, Placement, Real};
@@ -15,6 +16,11 @@ const SPARE_ROOM: usize = 1 << 19;
 /// A small matrix whose lanes have at most this many blocks gets one width for all slices, which saves two launches.
 const SHORT_ROW: usize = 16;
 
+/// A work-group takes longer for a row of more blocks than this than a launch does.
+const VERY_LONG: usize = 4096;
+/// More long rows than this fill the device by themselves.
+const FEW_ROWS: usize = 64;
+
 /// The work-items that keep one compute unit busy.
 const BUSY_ITEMS: usize = 1024;
 
@@ -25,6 +31,8 @@ pub struct Lanes {
     pub team: Team,
     /// The rows that have a work-group each, in order.
     pub long_rows: Vec<u32>,
+    /// Whether those are so few and so long that a product shares each among several work-groups.
+    pub in_pieces: bool,
 }
 
 impl Lanes {
@@ -129,6 +137,7 @@ impl OpenCl {
             self.program(Source::Layout).run("place_rows", ordinary, &[a, &limit, &sort, places])?;
             self.copy(&self.upload(&long_rows)?, places, ordinary)?;
         }
-        Ok(Lanes { places, rows: a.rows, team, long_rows })
+        let in_pieces = a.longest > VERY_LONG && (1..=FEW_ROWS).contains(&long_rows.len());
+        Ok(Lanes { places, rows: a.rows, team, long_rows, in_pieces })
     }
 }

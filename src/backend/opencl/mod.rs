@@ -21,6 +21,7 @@ mod products;
 mod programs;
 mod queues;
 mod recurrences;
+mod rows;
 mod staging;
 mod trace;
 mod triangles;
@@ -56,6 +57,12 @@ const SPAN: usize = 4;
 const SLICE: usize = 32;
 /// The slots that a work-item adds to its team's hash set in a sparse product.
 const SET_SLOTS: usize = 16;
+/// A row of more entries than this gets a work-group in the passes of `cl/rows.cl`.
+const LONG_ROW: usize = 512;
+/// The work-groups that share a very long row in a product.
+const PIECES: usize = 64;
+/// From this many rows, a block of a sparse product gets a work-item for each, since one would run out of registers.
+const WIDE_BLOCK: usize = 4;
 
 /// An open OpenCL device.
 #[derive(Clone)]

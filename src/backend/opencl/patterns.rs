@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::launch::{ABSENT, Arg, Team, spans};
+use super::launch::{ABSENT, Arg, spans};
+use super::rows::{Deal, Team};
 use super::{Array, GROUP, OpenCl, SET_SLOTS, Source};
 use crate::backend::{Buffer, CLUSTER_REACH, Memory, Pattern, Patterns, Shape};
 use crate::matrix::MAX_ENTRIES;
@@ -60,20 +61,20 @@ impl OpenCl {
         })
     }
 
-    /// The rows with more than `limit` entries, in order.
-    pub(super) fn rows_longer_than(&self, a: &Pattern<Self>, limit: usize) -> Result<Vec<u32>> {
-        if a.longest <= limit {
-            return Ok(Vec::new());
-        }
-        let starts = self.download(&a.starts)?;
-        Ok((0..a.rows).filter(|&row| (starts[row + 1] - starts[row]) as usize > limit).map(|row| row as u32).collect())
-    }
-
     fn sorted(&self, a: Pattern<Self>) -> Result<Pattern<Self>> {
-        let (program, team, columns) = (self.program(Source::Patterns), Team::for_rows(&a), self.alloc(a.entries())?);
-        program.run("sort_short_rows", team.items(a.rows), &[&a, &RANKED, &team, &columns])?;
-        let long = self.rows_longer_than(&a, RANKED)?;
-        program.run("sort_long_rows", long.len() * GROUP, &[&a.starts, &self.upload(&long)?, &columns])?;
+        let (program, deal, columns) = (self.program(Source::Patterns), Deal::of(&a), self.alloc(a.entries())?);
+        program.run("sort_short_rows", deal.items, &[&a, &RANKED, &deal, &columns])?;
+        if a.longest > RANKED {
+            let long = self.upload(&self.rows_longer_than(&a, RANKED)?)?;
+            let groups = a.longest.div_ceil(4 * GROUP).min(a.entries().div_ceil(long.count().max(1) * GROUP));
+            // Runs of 2^`bit` are merged in pairs: first mirrored, then across halving gaps.
+            for bit in 0..a.longest.next_power_of_two().ilog2() {
+                for partner in std::iter::once(u32::MAX >> (31 - bit)).chain((0..bit).rev().map(|gap| 1 << gap)) {
+                    let args: &[&dyn Arg] = &[&a.starts, &long, &groups, &partner, &columns];
+                    program.run("sort_long_rows", long.count() * groups * GROUP, args)?;
+                }
+            }
+        }
         Ok(Pattern { columns, ..a })
     }
 }
@@ -81,10 +82,14 @@ impl OpenCl {
 impl Patterns for OpenCl {
     fn blocked(&self, a: &Pattern<Self>, block: usize) -> Result<Pattern<Self>> {
         let (program, rows) = (self.program(Source::Patterns).shape(Shape::square(block)), a.rows.div_ceil(block));
-        let counts = self.alloc(rows + 1)?;
-        program.run("merge_block_rows", rows, &[a, &rows, &counts, ABSENT])?;
-        let to = self.pattern_with(counts, a.cols.div_ceil(block))?;
-        program.run("merge_block_rows", rows, &[a, &rows, &to.starts, &to.columns])?;
+        let (counts, long, cols) = (self.alloc(rows + 1)?, self.long_rows(a, block)?, a.cols.div_ceil(block));
+        let pass = |starts: &Array<u32>, columns: &dyn Arg| {
+            let span = cols.max(rows).div_ceil(GROUP);
+            program.run("merge_block_rows", long.items(rows), &[a, &long, &rows, &span, starts, columns])
+        };
+        pass(&counts, ABSENT)?;
+        let to = self.pattern_with(counts, cols)?;
+        pass(&to.starts, &to.columns)?;
         Ok(to)
     }
 
@@ -106,22 +111,22 @@ impl Patterns for OpenCl {
     }
 
     fn transposed(&self, a: &Pattern<Self>) -> Result<Pattern<Self>> {
-        let (program, team) = (self.program(Source::Patterns), Team::for_rows(a));
+        let (program, deal) = (self.program(Source::Patterns), Deal::of(a));
         let (counts, tickets) = (self.zeros(a.cols + 1)?, self.alloc::<u32>(a.entries())?);
         program.run("count_columns", a.entries(), &[&a.columns, &a.entries(), &counts, &tickets])?;
         let to = self.pattern_with(counts, a.rows)?;
-        program.run("fill_transposed", team.items(a.rows), &[a, &tickets, &team, &to.starts, &to.columns])?;
+        program.run("fill_transposed", deal.items, &[a, &tickets, &deal, &to.starts, &to.columns])?;
         drop(tickets);
         self.sorted(to)
     }
 
     fn permuted(&self, a: &Pattern<Self>, order: &Array<u32>) -> Result<Pattern<Self>> {
-        let (program, team) = (self.program(Source::Patterns), Team::for_rows(a));
+        let (program, deal) = (self.program(Source::Patterns), Deal::of(a));
         let (mut counts, positions) = (self.alloc(a.rows + 1)?, self.alloc::<u32>(a.rows)?);
         program.run("count_permuted", spans(a.rows), &[a, order, &counts, &positions])?;
         self.start_scan(&mut counts)?;
         let to = self.unfilled(counts, Totals { sum: a.entries(), largest: a.longest }, a.cols)?;
-        program.run("fill_permuted", team.items(a.rows), &[a, order, &positions, &team, &to.starts, &to.columns])?;
+        program.run("fill_permuted", deal.items, &[a, &positions, &deal, &to.starts, &to.columns])?;
         self.sorted(to)
     }
 
@@ -133,9 +138,9 @@ impl Patterns for OpenCl {
         limit: usize,
     ) -> Result<Option<Pattern<Self>>> {
         let program = self.program(Source::ProductPattern);
-        // A set has room for half of the terms of a mean row, which nearly always repeat more often than that.
+        // A set has room for all the terms of a mean row, since a row that overflows costs as much as many that do not.
         let terms = a.mean_length() * b.mean_length();
-        let team = Team::at_least((terms.min(2 * b.cols) / SET_SLOTS).max(a.mean_length() / 2).max(2));
+        let team = Team::at_least((2 * terms.min(b.cols) / SET_SLOTS).max(a.mean_length() / 2).max(2));
         let room = team.items(SET_SLOTS / 2);
         let may_overflow = b.cols.min(a.longest * b.longest) > room;
         let (mut starts, overflow) =

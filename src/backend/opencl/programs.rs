@@ -12,7 +12,7 @@ use super::atomics::Atomics;
 use super::cache::Entry;
 use super::helpers::Helpers;
 use super::queues::Queues;
-use super::{GROUP, OpenClDevice, SET_SLOTS, SLICE, SPAN, likely, lock};
+use super::{GROUP, LONG_ROW, OpenClDevice, PIECES, SET_SLOTS, SLICE, SPAN, WIDE_BLOCK, likely, lock};
 use crate::Result;
 use crate::backend::{self, Real, Shape, Survey};
 
@@ -49,14 +49,14 @@ impl Source {
         }
         match self {
             Self::Aggregation => files!("block", "aggregation"),
-            Self::Analysis => files!("frame", "analysis"),
-            Self::Coarsening => files!("block", "coarsening"),
+            Self::Analysis => files!("frame", "rows", "analysis"),
+            Self::Coarsening => files!("block", "rows", "coarsening"),
             Self::Modes => files!("modes"),
             Self::Diagonals => files!("block", "diagonals"),
             Self::Gmres => files!("scalars", "gmres"),
             Self::Ilu0 => files!("block", "ilu0"),
             Self::Layout => files!("ell", "layout"),
-            Self::Patterns => files!("patterns"),
+            Self::Patterns => files!("rows", "patterns"),
             Self::Pressure => files!("block", "pressure"),
             Self::ProbeArithmetic => files!("probe_arithmetic"),
             Self::ProbeBarriers => files!("probe_barriers"),
@@ -109,6 +109,9 @@ impl Variant {
             ("SPAN", SPAN),
             ("SLICE", SLICE),
             ("SET_SLOTS", SET_SLOTS),
+            ("LONG_ROW", LONG_ROW),
+            ("PIECES", PIECES),
+            ("WIDE_BLOCK", WIDE_BLOCK),
             ("CLUSTER", backend::CLUSTER),
             ("CANDIDATES", backend::CANDIDATES),
             ("RECENT", backend::RECENT),

@@ -2,7 +2,8 @@
 
 use ocl::core;
 
-use super::launch::{Arg, Binder, Team};
+use super::launch::{Arg, Binder};
+use super::rows::{Deal, Team};
 use super::{Array, GROUP, OpenCl, SLICE, Source};
 use crate::Result;
 use crate::backend::cpu::Cpu;
@@ -76,12 +77,8 @@ impl Triangles for OpenCl {
     }
 
     fn refine_factors(&self, a: &Bsr<Self>, factors: &Array<f64>) -> Result<Array<f64>> {
-        let (team, next) = (Team::for_rows(&a.pattern), self.alloc(a.pattern.entries() * a.shape.area())?);
-        self.program(Source::Ilu0).shape(a.shape).run(
-            "refine_factors",
-            team.items(a.pattern.rows),
-            &[a, factors, &team, &next],
-        )?;
+        let (deal, next) = (Deal::of(&a.pattern), self.alloc(a.pattern.entries() * a.shape.area())?);
+        self.program(Source::Ilu0).shape(a.shape).run("refine_factors", deal.items, &[a, factors, &deal, &next])?;
         Ok(next)
     }
 
