@@ -105,7 +105,7 @@ impl Staging {
         let (queue, step) = self.route(from.len());
         for (number, piece) in from.chunks(step).enumerate() {
             let mut pinned = self.borrow()?;
-            copy(piece, self.bytes(&mut pinned, piece.len())?);
+            copy(piece, self.bytes(&mut pinned, piece.len())?, stream);
             self.start(queue, (to, number * step, Access::Write), &mut pinned, piece.len())?;
             lock(&self.ring).push_back(pinned);
         }
@@ -126,7 +126,7 @@ impl Staging {
     }
 
     fn deliver(&self, (mut pinned, piece): (Pinned, &mut [u8])) -> Result<()> {
-        copy(self.bytes(&mut pinned, piece.len())?, piece);
+        copy(self.bytes(&mut pinned, piece.len())?, piece, <[u8]>::copy_from_slice);
         lock(&self.ring).push_front(pinned);
         Ok(())
     }
@@ -149,7 +149,28 @@ impl Drop for Staging {
     }
 }
 
-fn copy(from: &[u8], to: &mut [u8]) {
+fn copy(from: &[u8], to: &mut [u8], copy_share: fn(&mut [u8], &[u8])) {
     const SHARE: usize = 128 << 10;
-    map(to.chunks_mut(SHARE).zip(from.chunks(SHARE)), |(to, from)| to.copy_from_slice(from));
+    map(to.chunks_mut(SHARE).zip(from.chunks(SHARE)), |(to, from)| copy_share(to, from));
+}
+
+/// Copies past the caches, from which a device would have to fetch each line.
+#[cfg(target_arch = "x86_64")]
+fn stream(to: &mut [u8], from: &[u8]) {
+    use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+    let (head, words, tail) = bytemuck::pod_align_to_mut::<u8, __m128i>(to);
+    let (from_head, from) = from.split_at(head.len());
+    let (from_words, from_tail) = from.as_chunks::<16>();
+    head.copy_from_slice(from_head);
+    tail.copy_from_slice(from_tail);
+    // SAFETY: each word is aligned and ours, and the fence comes before anything else can use it.
+    unsafe {
+        words.iter_mut().zip(from_words).for_each(|(to, &from)| _mm_stream_si128(to, bytemuck::cast(from)));
+        _mm_sfence();
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn stream(to: &mut [u8], from: &[u8]) {
+    to.copy_from_slice(from);
 }
