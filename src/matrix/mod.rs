@@ -1,6 +1,7 @@
 //! Matrices in host memory.
 
 mod blocks;
+mod colouring;
 mod convert;
 pub(crate) mod dense;
 pub(crate) mod hash;

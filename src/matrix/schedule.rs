@@ -1,7 +1,7 @@
 //! Orders the rows of a triangular solve into stages that can each be worked on in parallel.
-//!
-//! Both methods are one greedy pass in the rows' own order. That pass is serial, but it gives a grid its two or eight
-//! colours, where the parallel ones give three times as many.
+
+use super::colouring;
+use crate::parallel::{map, map_pieces, pieces};
 
 /// Where a row's entries lie.
 #[inline(always)]
@@ -35,15 +35,23 @@ impl Schedule {
 
     /// Each row in the first stage after all its earlier neighbours. The factors are those of the rows' own order.
     pub fn levels(starts: &[u32], columns: &[u32]) -> Self {
+        Self::levels_within(starts, columns, usize::MAX).expect("there is no limit")
+    }
+
+    /// The same, or nothing if that takes more than `limit` stages.
+    pub fn levels_within(starts: &[u32], columns: &[u32], limit: usize) -> Option<Self> {
         let mut levels = vec![0_u32; starts.len() - 1];
         for row in 0..levels.len() {
             let own = &columns[row_range(starts, row)];
             let (earlier, later) = own.split_at(own.partition_point(|&column| (column as usize) < row));
             let level = earlier.iter().fold(levels[row], |level, &column| level.max(levels[column as usize] + 1));
+            if level as usize >= limit {
+                return None;
+            }
             later.iter().for_each(|&column| levels[column as usize] = levels[column as usize].max(level + 1));
             levels[row] = level;
         }
-        Self::sorted(&levels, 1, levels.len())
+        Some(Self::sorted(&levels, 1, levels.len()))
     }
 
     /// Each run of rows in a stage that holds no neighbour of it. The levels of the rows' own order are dealt round
@@ -51,7 +59,7 @@ impl Schedule {
     pub fn colours(starts: &[u32], columns: &[u32], run: usize, cycle: u32) -> Self {
         let rows = starts.len() - 1;
         let colours = if run == 1 {
-            greedy_colours(rows, cycle, |row| &columns[row_range(starts, row)])
+            colouring::colours(rows, cycle, |row| &columns[row_range(starts, row)])
         } else {
             let touched = |own: usize| {
                 let mut marks = vec![false; rows.div_ceil(run)];
@@ -59,8 +67,8 @@ impl Schedule {
                 entries.iter().for_each(|column| marks[(column / run as u32) as usize] = true);
                 (0..marks.len() as u32).filter(|&other| marks[other as usize]).collect()
             };
-            let graph: Vec<Vec<u32>> = crate::parallel::map(0..rows.div_ceil(run), touched);
-            greedy_colours(graph.len(), cycle, |own| &graph[own])
+            let graph: Vec<Vec<u32>> = map(0..rows.div_ceil(run), touched);
+            colouring::colours(graph.len(), cycle, |own| &graph[own])
         };
         Self::sorted(&colours, run, rows)
     }
@@ -72,53 +80,36 @@ impl Schedule {
 
     fn sorted(stage_of_run: &[u32], run: usize, rows: usize) -> Self {
         let rows_of = |own: usize| (own * run) as u32..rows.min((own + 1) * run) as u32;
-        let mut starts = vec![0; stage_of_run.iter().max().map_or(1, |last| *last as usize + 2)];
-        stage_of_run
-            .iter()
-            .enumerate()
-            .for_each(|(own, &stage)| starts[stage as usize + 1] += rows_of(own).len() as u32);
-        (1..starts.len()).for_each(|stage| starts[stage] += starts[stage - 1]);
+        let stages = stage_of_run.iter().max().map_or(0, |last| *last as usize + 1);
+        // Each piece counts its rows in every stage, so there are few pieces where there are many stages.
+        let size = (256 * stages).max(1 << 16);
+        let counts = map_pieces(stage_of_run.len(), size, |piece| {
+            let mut counts = vec![0; stages];
+            piece.for_each(|own| counts[stage_of_run[own] as usize] += rows_of(own).len());
+            counts
+        });
+        let mut starts = vec![0];
+        (0..stages)
+            .for_each(|stage| starts.push(starts[stage] + counts.iter().map(|it| it[stage] as u32).sum::<u32>()));
         // Colours past the mask can leave a stage empty.
-        let mut next = starts.clone();
         starts.dedup();
         if stage_of_run.is_sorted() {
             return Self { order: None, starts, run };
         }
         let mut order = vec![0; rows];
-        for (own, &stage) in stage_of_run.iter().enumerate() {
-            for row in rows_of(own) {
-                order[next[stage as usize] as usize] = row;
-                next[stage as usize] += 1;
+        let (mut rest, mut places) = (order.as_mut_slice(), Vec::from_iter(counts.iter().map(|_| Vec::new())));
+        for stage in 0..stages {
+            for (places, counts) in places.iter_mut().zip(&counts) {
+                places.push(rest.split_off_mut(..counts[stage]).expect("they add up to the rows").iter_mut());
             }
         }
+        map(pieces(stage_of_run.len(), size).zip(places), |(piece, mut places)| {
+            for own in piece {
+                rows_of(own).zip(&mut places[stage_of_run[own] as usize]).for_each(|(row, place)| *place = row);
+            }
+        });
         Self { order: Some(order), starts, run }
     }
-}
-
-/// Each vertex also tells its neighbours its colour, because they need not list it in turn.
-fn greedy_colours<'a>(count: usize, cycle: u32, neighbours: impl Fn(usize) -> &'a [u32]) -> Vec<u32> {
-    const MASKED: u32 = u64::BITS;
-    let bit = |colour: u32| 1_u64.checked_shl(colour).unwrap_or(0);
-    // Until a vertex's turn, `told` has the colours of earlier neighbours, and `colours` the least one past the mask.
-    let (mut told, mut colours, mut levels) = (vec![0_u64; count], vec![0_u32; count], vec![0_u32; count]);
-    for own in 0..count {
-        let (all, mut taken, mut level, mut beyond, mut earlier) =
-            (neighbours(own), told[own], 0, colours[own].max(MASKED), 0);
-        for other in all.iter().map(|&other| other as usize).take_while(|&other| other < own) {
-            (taken, level, beyond) =
-                (taken | bit(colours[other]), level.max(levels[other] + 1), beyond.max(colours[other] + 1));
-            earlier += 1;
-        }
-        let wanted = level % cycle;
-        let in_cycle = Some(wanted + (taken >> wanted).trailing_ones()).filter(|&colour| colour < cycle);
-        // Past the mask, a vertex simply comes after its earlier neighbours.
-        let colour = in_cycle.unwrap_or(if taken == u64::MAX { beyond } else { taken.trailing_ones() });
-        for other in all[earlier..].iter().map(|&other| other as usize) {
-            if colour < MASKED { told[other] |= bit(colour) } else { colours[other] = colours[other].max(colour + 1) }
-        }
-        (colours[own], levels[own]) = (colour, level);
-    }
-    colours
 }
 
 #[cfg(test)]
@@ -134,7 +125,16 @@ mod tests {
         let a = Model::Poisson.build(7, 0).unwrap().matrix;
         assert_eq!(Schedule::colours(&a.proper_indptr(), a.indices(), 1, 1).stages(), 2);
         assert_eq!(Schedule::colours(&a.proper_indptr(), a.indices(), 1, 5).stages(), 5);
-        assert_eq!(Schedule::levels(&a.proper_indptr(), a.indices()).stages(), 19);
+        assert_eq!(Schedule::levels_within(&a.proper_indptr(), a.indices(), 19).unwrap().stages(), 19);
+        assert_eq!(Schedule::levels_within(&a.proper_indptr(), a.indices(), 18), None);
+    }
+
+    #[test]
+    fn many_rows_keep_their_order_within_each_stage() {
+        let stage_of_row: Vec<u32> = (0..200_000).map(|row| row % 7 % 5).collect();
+        let mut expected: Vec<u32> = (0..200_000).collect();
+        expected.sort_by_key(|&row| stage_of_row[row as usize]);
+        assert_eq!(Schedule::sorted(&stage_of_row, 1, 200_000).order, Some(expected));
     }
 
     proptest! {

@@ -38,34 +38,32 @@ impl Graph {
         Ok(Self { rows, starts, columns, values, ordering, queued: B::QUEUED })
     }
 
-    /// Microseconds for one product and one pair of triangular solves on a GPU, roughly.
-    fn cost(&self, schedule: &Schedule) -> f64 {
-        25.0 + 6.0 * schedule.stages() as f64 + 8e-6 * self.values as f64
+    /// The most stages with which the natural order solves faster on a GPU than a coloured one.
+    fn stages_to_beat(&self, coloured: &Schedule) -> usize {
+        /// How many times the iterations of the natural order a coloured one takes, typically.
+        const COLOUR_PENALTY: usize = 2;
+        // The rest of an iteration, in units of the 6 µs that a stage takes.
+        let rest = 4 + self.values / 750_000;
+        COLOUR_PENALTY * (coloured.stages() + rest) - rest
     }
 }
 
 /// Chooses the order of elimination.
 fn choose(graph: &Graph) -> Order {
-    /// How many times the iterations of the natural order a coloured one takes, typically.
-    const COLOUR_PENALTY: f64 = 2.0;
-    let natural = || {
-        (
-            "natural",
-            if graph.queued { Schedule::levels(&graph.starts, &graph.columns) } else { Schedule::serial(graph.rows) },
-        )
-    };
     let coloured = |name, run| {
         // More colours cost launches and save iterations, so there are as many as keep each launch worth its while.
         let cycle = if run == 1 { (2 * (graph.values / STAGE_VALUES).isqrt()).clamp(1, LONGEST_CYCLE) } else { 1 };
         (name, Schedule::colours(&graph.starts, &graph.columns, run, cycle as u32))
     };
     let (name, schedule) = match graph.ordering {
-        Ordering::Natural => natural(),
+        Ordering::Natural if graph.queued => ("natural", Schedule::levels(&graph.starts, &graph.columns)),
+        Ordering::Natural => ("natural", Schedule::serial(graph.rows)),
         Ordering::Multicolour => coloured("multicolour", 1),
         Ordering::Auto if !graph.queued => coloured("slabs", graph.rows.div_ceil(SLABS).max(SLAB_ROWS)),
         Ordering::Auto => {
-            let (natural, coloured) = join(natural, || coloured("multicolour", 1));
-            if graph.cost(&natural.1) <= COLOUR_PENALTY * graph.cost(&coloured.1) { natural } else { coloured }
+            let coloured = coloured("multicolour", 1);
+            let natural = Schedule::levels_within(&graph.starts, &graph.columns, graph.stages_to_beat(&coloured.1));
+            natural.map_or(coloured, |natural| ("natural", natural))
         }
     };
     Arc::new((name, schedule))
@@ -81,14 +79,15 @@ pub fn order_during<B: Backend, R: Send>(
     ordering: Ordering,
     meanwhile: impl FnOnce() -> Result<R> + Send,
 ) -> Result<(Order, R)> {
-    let graph = (!on.replays()).then(|| Graph::of(on.device, a, ordering)).transpose()?;
-    let (result, chosen) = join(meanwhile, || graph.as_ref().map(choose));
-    let result = result?;
+    let (device, is_needed) = (on.device, !on.replays());
+    let find = || is_needed.then(|| Graph::of(device, a, ordering).map(|graph| choose(&graph))).transpose();
+    let (result, chosen) = join(meanwhile, find);
+    let (result, chosen) = (result?, chosen?);
     Ok((on.recall(|| Ok(chosen.expect("an order was chosen, since none is recorded")))?, result))
 }
 
 pub fn order<B: Backend>(on: Builder<B>, a: &Bsr<B>, ordering: Ordering) -> Result<Order> {
-    Ok(order_during(on, a, ordering, || Ok(()))?.0)
+    on.recall(|| Ok(choose(&Graph::of(on.device, a, ordering)?)))
 }
 
 /// The factors in one matrix, the stages of their order, and that order if it is not the matrix's own.
