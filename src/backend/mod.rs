@@ -14,7 +14,7 @@ use std::iter::Sum;
 use std::time::Duration;
 
 pub use families::*;
-pub use ghosts::{Boundary, Ghosts, HostRows, Split};
+pub use ghosts::{Boundary, Ghosts, HostRows, Split, joined};
 pub use matrices::*;
 pub use memo::{Builder, Memo};
 pub use recurrence::*;

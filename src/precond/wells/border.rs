@@ -3,34 +3,30 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::slice::ParallelSliceMut;
+
 use super::WellTerm;
-use crate::Result;
-use crate::backend::cpu::Cpu;
-use crate::backend::{Backend, Bsr, Buf, Builder, Ghosts, Part, Pattern, Real, Shape};
+use crate::backend::cpu::{Cpu, tabulate};
+use crate::backend::{Backend, Bsr, Buf, Builder, Ghosts, Part, Pattern, Real, Shape, joined};
 use crate::krylov::Preconditioner;
-use crate::matrix::Csr;
+use crate::matrix::MAX_ENTRIES;
 use crate::parallel::map;
 use crate::precond::amg::Amg;
 use crate::precond::{Boxed, Log};
+use crate::{Error, Result};
 
 impl WellTerm {
     /// One more row and column of the pressure matrix for each well, whose elimination gives the well's term back.
     ///
     /// That term, weighted and in pressure alone, is taken as uvᵀ/δ with its own row sums u and column sums v. That is
     /// exact for a well with one pressure, whichever of its unknowns that is, and keeps the matrix sparse.
-    fn border(&self, weight: impl Fn(usize) -> f64 + Sync, unknown: usize) -> Result<Bsr<Cpu>> {
+    /// `weights` has a block for each one of C.
+    fn border(&self, weights: Option<&[f64]>, unknown: usize) -> Result<Bsr<Cpu>> {
         let (cells, edge) = (self.gather.pattern.cols, self.gather.shape.cols);
         let weighted = |k: usize| {
-            let cell = self.spread.pattern.columns[k];
-            (
-                cell,
-                self.spread
-                    .block(k)
-                    .iter()
-                    .enumerate()
-                    .map(|(i, entry)| weight(cell as usize * edge + i) * entry)
-                    .sum::<f64>(),
-            )
+            let weight = |i: usize| weights.map_or(1.0, |weights| weights[k * edge + i]);
+            let terms = self.spread.block(k).iter().enumerate().map(|(i, entry)| weight(i) * entry);
+            (self.spread.pattern.columns[k], terms.sum::<f64>())
         };
         let pressure = |k: usize| (self.gather.pattern.columns[k], self.gather.block(k)[unknown]);
         let entries = |(well, rows): (usize, &Range<usize>)| {
@@ -52,11 +48,13 @@ impl WellTerm {
             let row = v.into_iter().map(move |(cell, entry)| (own, cell as usize, value(entry)));
             column.chain(row).chain([(own, own, if fits { total } else { 1.0 })])
         };
-        let mut triplets = sprs::TriMatI::new((cells + self.rows.len(), cells + self.rows.len()));
-        let all = map(self.rows.iter().enumerate(), |well| entries(well).collect::<Vec<_>>());
-        all.into_iter().flatten().for_each(|(row, column, value)| triplets.add_triplet(row, column, value));
-        let border: Csr = triplets.to_csr();
-        Bsr::upload(&Cpu, &border)
+        let mut all = map(self.rows.iter().enumerate(), |well| entries(well).collect::<Vec<_>>()).concat();
+        all.par_sort_unstable_by_key(|&(row, column, _)| (row, column));
+        let pattern = Pattern::build((cells + self.rows.len(), cells + self.rows.len()), |row, columns| {
+            let own = all[all.partition_point(|entry| entry.0 < row)..].iter().take_while(|entry| entry.0 == row);
+            columns.extend(own.map(|entry| entry.1 as u32));
+        })?;
+        Ok(Bsr::new(pattern, Shape::SCALAR, tabulate(all.len(), |k| all[k].2)?))
     }
 
     /// This rank's rows of the border, and the columns that those and A's have together. The last rank owns the wells.
@@ -86,23 +84,23 @@ impl WellTerm {
         log: &mut Log,
     ) -> Result<Boxed<B, T>> {
         let device = on.device;
-        let weights = weights.map(|weights| self.fetched(device, weights, self.gather.shape.cols)).transpose()?;
-        let border = self.border(|row| weights.as_ref().map_or(1.0, |weights| weights[row]), unknown)?;
+        let fetch = |own| {
+            let (edge, cells) = (self.gather.shape.cols, device.upload(&self.spread.pattern.columns)?);
+            let all = self.ghosts.as_ref().map(|ghosts| ghosts.extended(device, own, edge)).transpose()?;
+            device.download(&device.gather(all.as_ref().unwrap_or(own), &cells, edge)?)
+        };
+        let border = self.border(weights.map(fetch).transpose()?.as_deref(), unknown)?;
         let (border, ghosts) = self.share_of(border, &a.pattern.ghosts)?;
         let (inner, pattern, layout) = on.recall(|| {
-            let (mut inner, rows) = (a.pattern.transfer(device, &Cpu)?, border.pattern.rows);
-            let (own, wells) = (inner.rows as u32, (rows - inner.rows) as u32);
-            inner.columns.iter_mut().filter(|column| **column >= own).for_each(|ghost| *ghost += wells);
-            let union = Pattern::build_with((rows, border.pattern.cols), Vec::new, |both, row, columns| {
-                both.extend(if row < inner.rows { inner.row(row) } else { &[] });
-                both.extend(border.pattern.row(row));
-                both.sort_unstable();
-                both.dedup();
-                columns.append(both);
-            });
-            let pattern = union?.with_ghosts(&ghosts).transfer(&Cpu, device)?;
+            let mut inner = a.pattern.clone();
+            if ghosts.is_some() {
+                let mut moved = inner.transfer(device, &Cpu)?;
+                let (own, wells) = (moved.rows as u32, (border.pattern.rows - moved.rows) as u32);
+                moved.columns.iter_mut().filter(|column| **column >= own).for_each(|ghost| *ghost += wells);
+                inner = Arc::new(moved.transfer(&Cpu, device)?);
+            }
+            let pattern = union(device, &inner, &border.pattern)?.with_ghosts(&ghosts);
             let layout = device.layout(&pattern, Part::All)?;
-            let inner = if ghosts.is_some() { Arc::new(inner.transfer(&Cpu, device)?) } else { a.pattern.clone() };
             Ok((inner, Arc::new(pattern), layout))
         })?;
         let (rows, mut values) = (pattern.rows, device.zeros(pattern.entries())?);
@@ -112,6 +110,29 @@ impl WellTerm {
         let amg = Amg::new(on, &Bsr::new(pattern, Shape::SCALAR, values), &layout, symmetric, None, log)?;
         Ok(Box::new(Bordered { amg, r: device.zeros(rows)?, z: device.alloc(rows)? }))
     }
+}
+
+/// The entries of either pattern, as the product [I I]·[A; border], so that A's can stay on the device.
+fn union<B: Backend>(device: &B, a: &Pattern<B>, border: &Pattern<Cpu>) -> Result<Pattern<B>> {
+    let (above, rows, entries) = (a.rows, a.rows + border.rows, a.entries());
+    if entries + border.entries() > MAX_ENTRIES {
+        return Err(Error::too_many_blocks());
+    }
+    let starts = tabulate(border.rows + 1, |row| entries as u32 + border.starts[row])?;
+    let stacked = Pattern {
+        rows,
+        cols: border.cols,
+        longest: a.longest.max(border.longest),
+        starts: joined(device, &a.starts, above, &starts)?,
+        columns: joined(device, &a.columns, entries, &border.columns)?,
+        ghosts: None,
+    };
+    let identities = Pattern::build((border.rows, rows), |row, columns| {
+        columns.extend((row < above).then_some(row as u32));
+        columns.push((above + row) as u32);
+    })?;
+    let product = device.product_pattern(&identities.transfer(&Cpu, device)?, &stacked, None, MAX_ENTRIES)?;
+    product.ok_or_else(Error::too_many_blocks)
 }
 
 /// Adds the values of equal cells.
