@@ -60,11 +60,22 @@ def dense_row(rows: int) -> sp.csr_matrix:
     return sp.block_diag([grid, [[0.0]]], format="csr") + border
 
 
+def mixing(size: int) -> np.ndarray:
+    return 0.5 ** abs(np.subtract.outer(np.arange(size), np.arange(size)))
+
+
 def blocks(rows: int, size: int) -> sp.csr_matrix:
     """Species that diffuse together and react in each cell."""
     grid = laplacian(rows // size)
-    mixing = 0.5 ** abs(np.subtract.outer(np.arange(size), np.arange(size)))
-    return sp.kron(grid, mixing, "bsr") + sp.kron(sp.identity(grid.shape[0]), 0.1 * (size * np.eye(size) - 1), "bsr")
+    reaction = size * np.eye(size) - 1
+    return sp.kron(grid, mixing(size), "bsr") + sp.kron(sp.identity(grid.shape[0]), 0.1 * reaction, "bsr")
+
+
+def flow(rows: int, size: int = 4) -> sp.csr_matrix:
+    """Species that are carried through a cube, each decaying into the next: nonsymmetric blocks with no pressure."""
+    grid = reduce(partial(sp.kronsum, format="csr"), [tridiagonal(rows // size, 3, [-1.5, 2.5, -1.0])] * 3)
+    decay = np.eye(size) - np.roll(np.eye(size), 1, 0)
+    return sp.kron(grid, mixing(size), "bsr") + sp.kron(sp.identity(grid.shape[0]), 0.1 * decay, "bsr")
 
 
 def shuffled(rows: int) -> sp.csr_matrix:
@@ -84,8 +95,8 @@ SYSTEMS: dict[str, Callable[[int], sp.csr_matrix]] = {
     "anisotropic2d": partial(laplacian, weights=(1, 1e-3)),
     "anisotropic3d": partial(laplacian, weights=(1e-4, 1e-2, 1)),
     **{make.__name__: make for make in (stencil27, power_law, dense_row)},
-    **{f"blocks{size}": partial(blocks, size=size) for size in (2, 4, 6)},
-    **{make.__name__: make for make in (shuffled, complex_shift)},
+    **{f"blocks{size}": partial(blocks, size=size) for size in (2, 4, 6, 8)},
+    **{make.__name__: make for make in (flow, shuffled, complex_shift)},
 }
 
 
@@ -107,7 +118,7 @@ def inputs(binary: Path, folder: Path, name: str, rows: int) -> list[object]:
 
 
 def methods(name: str) -> list[str]:
-    solver = "bicgstab" if name in ("complex_shift", "wells") else "cg"
+    solver = "bicgstab" if name in ("flow", "complex_shift", "wells") else "cg"
     more = ["cpr"] * (name == "wells") + ["block-jacobi"] * (solver != "cg" or name.startswith("blocks"))
     robust = ["gmres+ilu0", "gmres+amg", "gmres+ilut"] * (solver != "cg")
     return [f"{solver}+{precond}" for precond in (*PRECONDS, *more)] + robust

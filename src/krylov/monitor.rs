@@ -103,7 +103,8 @@ impl<'a, B: Backend> Monitor<'a, B> {
         let (done, Scalars { residual, target, .. }) = (self.iterations(), self.seen);
         let needed =
             if residual < 1.0 { done as f64 * (target / residual).ln() / residual.ln() } else { f64::INFINITY };
-        ((needed / 2.0) as usize).min(2 * done).min(RECENT).min(self.limits.iterations.saturating_sub(done)).max(1)
+        let most = RECENT.min(self.limits.patience / 2).min(self.limits.iterations.saturating_sub(done));
+        ((needed / 2.0) as usize).min(2 * done).min(most).max(1)
     }
 
     fn keep_if_best(&mut self, device: &B, state: &State<B>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What a sample of rows tells about a matrix: whether it is a reservoir Jacobian, and whether it is numbered at random.
+//! What a sample of rows tells about a matrix: whether it is a reservoir Jacobian, and how it is numbered.
 
 use super::hash::hash;
 use super::{Csr, MAX_BLOCK, row_range};
@@ -64,6 +64,17 @@ pub fn is_scattered(matrix: &Csr, block: usize) -> bool {
     2 * near < all
 }
 
+/// About how many steps along entries lead from the first unknown to the last: for a grid, the cells along an edge.
+pub fn depth(matrix: &Csr) -> usize {
+    let width = |row| match &matrix.indices()[row_range(matrix.indptr().raw_storage(), row)] {
+        [first, .., last] => Some((last - first) as usize),
+        _ => None,
+    };
+    let mut widths: Vec<_> = sample(matrix.rows()).filter_map(width).collect();
+    widths.sort_unstable();
+    widths.get(widths.len() / 2).map_or(0, |median| 2 * matrix.cols() / median)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -74,6 +85,12 @@ mod tests {
         let vote = |model: Model| pressure_vote(&model.build(12, 3).unwrap().matrix, 3);
         assert!(matches!(vote(Model::Reservoir), (1, share) if share > 0.9));
         assert!(vote(Model::Elasticity).1 < 0.6);
+    }
+
+    #[test]
+    fn a_cube_is_as_deep_as_its_edge() {
+        assert_eq!(depth(&Model::Poisson.build(30, 0).unwrap().matrix), 30);
+        assert_eq!(depth(&Csr::eye(30)), 0);
     }
 
     #[test]

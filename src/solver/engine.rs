@@ -106,6 +106,7 @@ impl<B: Backend> Session<B> {
         if start.worst() > options.tol && problem.survey.empty_row != 0 {
             walk.proof = prove()?;
         }
+        let mut is_first = true;
         while walk.proof.is_none() && start.worst() > options.tol {
             if setup.system.is_none() {
                 setup.build(backend, problem, options)?;
@@ -117,7 +118,7 @@ impl<B: Backend> Session<B> {
                 iterations: options.max_iter.unwrap_or(u32::MAX as usize)
                     - walk.attempts.iter().map(|attempt| attempt.iterations).sum::<usize>(),
                 patience: rung.patience(&problem.facts),
-                ceiling: if rung.effort == Effort::Brief { 1e12 } else { 1e30 },
+                ceiling: rung.ceiling(),
                 keep_best: method.solver != Krylov::Gmres,
             };
             let attempter = Attempter {
@@ -137,7 +138,7 @@ impl<B: Backend> Session<B> {
             walk.attempts.push(Attempt { method, status, iterations });
 
             let next = setup.next_rung(&walk.attempts, gained, &problem.facts);
-            if next.is_some() && walk.attempts.len() == 1 && !gained {
+            if next.is_some() && rung.effort != Effort::Trial && std::mem::take(&mut is_first) && !gained {
                 walk.proof = prove()?;
             }
             let Some(next) = next.filter(|_| walk.proof.is_none()) else { break };

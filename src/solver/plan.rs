@@ -1,6 +1,6 @@
 //! The automatic plan: which methods are tried on a matrix, in which order.
 
-use self::Effort::{Brief, Heavy, Patient};
+use self::Effort::{Brief, Heavy, Patient, Trial};
 use super::{Facts, Krylov, Method, Options, Precision, Signs};
 use crate::precond::Precond;
 use crate::precond::ilut::Fill;
@@ -13,6 +13,8 @@ struct Line(fn(&Case) -> bool, Krylov, Precond, Effort, &'static str);
 /// How much a method is allowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
+    /// It needs next to no set-up, and is given up as soon as it is not fast.
+    Trial,
     /// It is given up early, since a better one may follow.
     Brief,
     /// It is waited for.
@@ -22,25 +24,58 @@ pub enum Effort {
 }
 
 #[rustfmt::skip]
-const PLAN: [Line; 8] = [
-    Line(|it| it.large && it.reservoir, Krylov::Auto,     Precond::Cpr,  Brief,   "a large reservoir Jacobian"),
-    Line(|it| it.large && it.elliptic,  Krylov::Auto,     Precond::Amg,  Brief,   "large, with a diagonal of one sign"),
-    Line(|_| true,                      Krylov::Auto,     Precond::Ilu0, Brief,   "small, or not suited to multigrid"),
-    Line(|it| it.for_cg,                Krylov::Cg,       Precond::Amg,  Patient, "definite so far, but slow to converge"),
-    Line(|it| it.large && it.for_cg,    Krylov::Bicgstab, Precond::Ilu0, Brief,   "symmetric, but perhaps indefinite"),
-    Line(|_| true,                      Krylov::Gmres,    Precond::Ilut, Brief,   "too hard for ILU0"),
-    Line(|_| true,                      Krylov::Gmres,    Precond::None, Brief,   "incomplete factors may be unstable"),
-    Line(|it| it.rows <= 200_000,       Krylov::Gmres,    Precond::Ilut, Heavy,   "too hard for a sparse ILUT"),
+const PLAN: [Line; 11] = [
+    Line(|it| it.large && it.reservoir, Krylov::Auto,     Precond::Cpr,       Brief,   "a reservoir Jacobian"),
+    Line(|it| it.shallow,               Krylov::Auto,     Precond::Chebyshev, Trial,   "perhaps too easy to repay a set-up"),
+    Line(|it| it.to_match,              Krylov::Gmres,    Precond::Ilut,      Brief,   "small, with zeros on the diagonal"),
+    Line(|it| it.elliptic && it.waves,  Krylov::Gmres,    Precond::Amg,       Brief,   "complex, with a diagonal of one sign"),
+    Line(|it| it.elliptic && !it.waves, Krylov::Auto,     Precond::Amg,       Brief,   "a diagonal of one sign"),
+    Line(|_| true,                      Krylov::Auto,     Precond::Ilu0,      Brief,   "small, or not suited to multigrid"),
+    Line(|it| it.for_cg,                Krylov::Cg,       Precond::Amg,       Patient, "definite so far, but slow to converge"),
+    Line(|it| it.large && it.for_cg,    Krylov::Bicgstab, Precond::Ilu0,      Brief,   "symmetric, but perhaps indefinite"),
+    Line(|_| true,                      Krylov::Gmres,    Precond::Ilut,      Brief,   "too hard for ILU0"),
+    Line(|_| true,                      Krylov::Gmres,    Precond::None,      Brief,   "incomplete factors may be unstable"),
+    Line(|it| it.rows <= 200_000,       Krylov::Gmres,    Precond::Ilut,      Heavy,   "too hard for a sparse ILUT"),
 ];
 
 /// What the lines ask about.
 struct Case {
     rows: usize,
-    /// Whether multigrid repays its set-up on this device.
+    /// Whether multigrid repays its set-up on this device. On a GPU it soon does, since ILU0 takes as many launches.
     large: bool,
+    /// Whether a polynomial may be done before multigrid is set up, since a few products cross the whole matrix.
+    shallow: bool,
+    /// Whether ILU0 is likely to fail, and that would cost more than ILUT's set-up on the host.
+    to_match: bool,
     reservoir: bool,
+    /// Whether multigrid is worth a try.
     elliptic: bool,
+    /// Whether it may well be indefinite, as wave equations are, which multigrid bears only under GMRES.
+    waves: bool,
     for_cg: bool,
+}
+
+impl Case {
+    fn new(facts: &Facts, options: &Options, queued: bool) -> Self {
+        let one_sign = matches!(facts.diagonal, Signs::Positive | Signs::Negative);
+        let (large, reservoir) = (facts.rows >= if queued { 200 } else { 50_000 }, facts.pressure.is_some());
+        let (on_gpu, zeros) = (queued && large && !reservoir, facts.diagonal == Signs::WithZeros);
+        let elliptic = large && one_sign && !reservoir;
+        // Hubs make a graph shallow at any size, and fill its coarse levels.
+        let shallow = (facts.depth <= 64 && facts.rows <= 300_000) || (facts.hubs && facts.scattered);
+        // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
+        let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs;
+        Self {
+            rows: facts.rows,
+            large,
+            shallow: on_gpu && shallow && !is_cheap && !zeros && options.near_null.is_empty(),
+            to_match: on_gpu && zeros && facts.entries <= 500_000 && !options.ranks.several(),
+            reservoir,
+            elliptic,
+            waves: options.complex && !facts.symmetric,
+            for_cg: facts.symmetric && one_sign,
+        }
+    }
 }
 
 /// A method to try.
@@ -54,14 +89,7 @@ pub struct Rung {
 
 /// The methods to try, in order. `queued` says that the device is a GPU or like one.
 pub fn plan(facts: &Facts, options: &Options, queued: bool) -> Vec<Rung> {
-    let one_sign = matches!(facts.diagonal, Signs::Positive | Signs::Negative);
-    let case = Case {
-        rows: facts.rows,
-        large: facts.rows >= if queued { 10_000 } else { 50_000 },
-        reservoir: facts.pressure.is_some(),
-        elliptic: one_sign && facts.pressure.is_none() && (facts.symmetric || facts.block == 1),
-        for_cg: facts.symmetric && one_sign,
-    };
+    let case = Case::new(facts, options, queued);
     let named = |solver, reason| Line(|_| true, solver, options.precond, Patient, reason);
     let lines = match options.precond {
         Precond::Auto => PLAN.into_iter().filter(|line| line.0(&case)).collect(),
@@ -82,8 +110,9 @@ pub fn plan(facts: &Facts, options: &Options, queued: bool) -> Vec<Rung> {
         {
             continue;
         }
-        for (repeat, &precision) in
-            precisions(facts, options.precision, (solver, precond), rungs.is_empty()).iter().enumerate()
+        let first = rungs.iter().all(|rung| rung.effort == Trial);
+        let precisions = precisions(facts, options.precision, (solver, precond), first);
+        for (repeat, &precision) in precisions[..if effort == Trial { 1 } else { precisions.len() }].iter().enumerate()
         {
             let reason = if repeat > 0 { "f32 was not enough" } else { reason };
             rungs.push(Rung { method: Method { solver, precond, precision, reason }, effort, repeats: repeat > 0 });
@@ -112,6 +141,10 @@ impl Rung {
     pub fn patience(&self, facts: &Facts) -> usize {
         let root = facts.rows.isqrt();
         match (self.method.precond, self.effort) {
+            (_, Trial) if self.method.solver == Krylov::Bicgstab => 4,
+            // Rows of very different sizes mean units, or a structure, whose near-null vectors multigrid does not know.
+            (_, Trial) if facts.spread > 30 => 40,
+            (_, Trial) => 8,
             (Precond::Ilut, _) => 300,
             (Precond::Amg | Precond::Cpr, Brief) => 40,
             (Precond::Amg | Precond::Cpr, _) => 1000,
@@ -119,6 +152,15 @@ impl Rung {
             (Precond::Ilu0, Brief) => (2 * root).clamp(150, 2000),
             (_, Brief) => 500,
             _ => (2 * facts.rows).clamp(500, 10_000),
+        }
+    }
+
+    /// The growth of the residual that counts as divergence.
+    pub fn ceiling(&self) -> f64 {
+        match self.effort {
+            Trial => 16.0,
+            Brief => 1e12,
+            Patient | Heavy => 1e30,
         }
     }
 
@@ -146,6 +188,8 @@ mod tests {
         pressure: None,
         scattered: false,
         spread: 0,
+        depth: 100,
+        hubs: false,
     };
 
     fn names(facts: Facts, options: Options) -> Vec<String> {
@@ -163,6 +207,31 @@ mod tests {
             names(reservoir, Options::default()),
             ["bicgstab + cpr", "bicgstab + ilu0", "gmres + ilut", "gmres + none"]
         );
+    }
+
+    #[test]
+    fn a_polynomial_is_tried_first_only_where_few_products_cross_the_matrix() {
+        let start = |facts| names(facts, Options::default())[..2].join(", ");
+        let (cube, graph) = (
+            Facts { rows: 200_000, entries: 5_400_000, depth: 58, ..POISSON },
+            Facts { scattered: true, hubs: true, ..POISSON },
+        );
+        for facts in [cube, graph] {
+            assert_eq!(start(facts), "cg + chebyshev in f32, cg + amg in f32");
+            assert_eq!(plan(&facts, &Options::default(), false)[0].method.precond, Precond::Amg);
+        }
+        for facts in
+            [Facts { depth: 447, ..cube }, Facts { entries: 1_400_000, ..cube }, Facts { hubs: false, ..graph }]
+        {
+            assert_eq!(start(facts), "cg + amg in f32, cg + amg");
+        }
+    }
+
+    #[test]
+    fn nonsymmetric_blocks_get_multigrid() {
+        let blocks = Facts { symmetric: false, block: 2, ..POISSON };
+        assert_eq!(names(blocks, Options::default())[0], "bicgstab + amg in f32");
+        assert_eq!(names(blocks, Options { complex: true, ..Options::default() })[0], "gmres + amg in f32");
     }
 
     #[test]

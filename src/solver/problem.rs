@@ -53,6 +53,10 @@ pub struct Facts {
     pub scattered: bool,
     /// The binary orders of magnitude between the smallest and the largest row.
     pub spread: u32,
+    /// About how many steps along entries lead from the first unknown to the last.
+    pub depth: usize,
+    /// Whether some row is a hundred times as long as the mean one.
+    pub hubs: bool,
 }
 
 pub struct Problem<B: Backend> {
@@ -116,7 +120,7 @@ impl<B: Backend> Problem<B> {
     }
 
     fn analyse(device: &B, a: Bsr<B>, matrix: &Csr, sampled: Sampled, options: &Options) -> Result<Self> {
-        let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered } = sampled;
+        let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered, depth } = sampled;
         let ((rows, survey), ranks) = (device.survey(&a, options.complex)?, options.ranks.clone());
         let fields = ranks.largest(bytemuck::cast::<_, [u32; 8]>(survey).map(f64::from));
         let survey: Survey = bytemuck::cast(fields.map(|field| field as u32));
@@ -149,6 +153,8 @@ impl<B: Backend> Problem<B> {
             pressure,
             scattered,
             spread: high.abs_diff(low),
+            depth: ranks.largest([depth as f64])[0] as usize,
+            hubs: ranks.any(a.pattern.longest > 100 * a.pattern.mean_length()),
         };
         Ok(Self { a, ranks, rows, wells, survey, facts, likeliest_pressure, sampled })
     }
@@ -193,6 +199,7 @@ struct Sampled {
     /// The likeliest place of pressure, and whether to trust it.
     pressure: (usize, bool),
     scattered: bool,
+    depth: usize,
 }
 
 /// The option that most rows vote for, with its share of the votes, given this rank's `rows` and their `share` for one.
@@ -236,5 +243,6 @@ fn sample(matrix: &Csr, options: &Options) -> Result<Sampled> {
     };
     let may_renumber =
         options.ordering != Ordering::Natural && !options.ranks.several() && matrix.rows() >= CACHED_ROWS;
-    Ok(Sampled { block, pressure, scattered: may_renumber && matrix::is_scattered(matrix, block) })
+    let scattered = may_renumber && matrix::is_scattered(matrix, block);
+    Ok(Sampled { block, pressure, scattered, depth: matrix::depth(matrix) })
 }
