@@ -24,9 +24,10 @@ pub enum Effort {
 }
 
 #[rustfmt::skip]
-const PLAN: [Line; 11] = [
+const PLAN: [Line; 12] = [
     Line(|it| it.large && it.reservoir, Krylov::Auto,     Precond::Cpr,       Brief,   "a reservoir Jacobian"),
     Line(|it| it.shallow,               Krylov::Auto,     Precond::Chebyshev, Trial,   "perhaps too easy to repay a set-up"),
+    Line(|it| it.leaky,                 Krylov::Auto,     Precond::Jacobi,    Trial,   "perhaps too easy to repay a set-up"),
     Line(|it| it.to_match,              Krylov::Gmres,    Precond::Ilut,      Brief,   "small, with zeros on the diagonal"),
     Line(|it| it.elliptic && it.waves,  Krylov::Gmres,    Precond::Amg,       Brief,   "complex, with a diagonal of one sign"),
     Line(|it| it.elliptic && !it.waves, Krylov::Auto,     Precond::Amg,       Brief,   "a diagonal of one sign"),
@@ -45,6 +46,8 @@ struct Case {
     large: bool,
     /// Whether a polynomial may be done before multigrid is set up, since a few products cross the whole matrix.
     shallow: bool,
+    /// The same for the CPU, where a set-up costs some 200 steps of Jacobi, and CG takes about 2.5 over the leak.
+    leaky: bool,
     /// Whether ILU0 is likely to fail, and that would cost more than ILUT's set-up on the host.
     to_match: bool,
     reservoir: bool,
@@ -58,17 +61,21 @@ struct Case {
 impl Case {
     fn new(facts: &Facts, options: &Options, queued: bool) -> Self {
         let one_sign = matches!(facts.diagonal, Signs::Positive | Signs::Negative);
-        let (large, reservoir) = (facts.rows >= if queued { 200 } else { 50_000 }, facts.pressure.is_some());
+        let (large, reservoir) = (facts.rows >= if queued { 200 } else { 10_000 }, facts.pressure.is_some());
         let (on_gpu, zeros) = (queued && large && !reservoir, facts.diagonal == Signs::WithZeros);
         let elliptic = large && one_sign && !reservoir;
         // Hubs make a graph shallow at any size, and fill its coarse levels.
         let shallow = (facts.depth <= 64 && facts.rows <= 300_000) || (facts.hubs && facts.scattered);
         // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
         let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs;
+        // A small system has ILU0 to beat, which is cheaper than multigrid.
+        let is_leaky =
+            if large { facts.leak > 1.0 / 60.0 || (facts.hubs && facts.depth <= 8) } else { facts.leak > 1.0 / 6.0 };
         Self {
             rows: facts.rows,
             large,
             shallow: on_gpu && shallow && !is_cheap && !zeros && options.near_null.is_empty(),
+            leaky: !queued && facts.symmetric && one_sign && !reservoir && is_leaky,
             to_match: on_gpu && zeros && facts.entries <= 500_000 && !options.ranks.several(),
             reservoir,
             elliptic,
@@ -141,6 +148,8 @@ impl Rung {
     pub fn patience(&self, facts: &Facts) -> usize {
         let root = facts.rows.isqrt();
         match (self.method.precond, self.effort) {
+            // The residual of CG often rises at first.
+            (Precond::Jacobi, Trial) => 30,
             (_, Trial) if self.method.solver == Krylov::Bicgstab => 4,
             // Rows of very different sizes mean units, or a structure, whose near-null vectors multigrid does not know.
             (_, Trial) if facts.spread > 30 => 40,
@@ -189,6 +198,7 @@ mod tests {
         scattered: false,
         spread: 0,
         depth: 100,
+        leak: 0.01,
         hubs: false,
     };
 
@@ -218,13 +228,18 @@ mod tests {
         );
         for facts in [cube, graph] {
             assert_eq!(start(facts), "cg + chebyshev in f32, cg + amg in f32");
-            assert_eq!(plan(&facts, &Options::default(), false)[0].method.precond, Precond::Amg);
         }
         for facts in
             [Facts { depth: 447, ..cube }, Facts { entries: 1_400_000, ..cube }, Facts { hubs: false, ..graph }]
         {
             assert_eq!(start(facts), "cg + amg in f32, cg + amg");
         }
+    }
+
+    #[test]
+    fn the_cpu_tries_jacobi_first_only_where_errors_die_quickly() {
+        let first = |leak| plan(&Facts { leak, ..POISSON }, &Options::default(), false)[0].method.precond;
+        assert_eq!([first(0.05), first(0.01)], [Precond::Jacobi, Precond::Amg]);
     }
 
     #[test]

@@ -56,6 +56,8 @@ pub struct Facts {
     pub spread: u32,
     /// About how many steps along entries lead from the first unknown to the last.
     pub depth: usize,
+    /// A row's sum over its largest entry, on average. The smaller it is, the longer an error that is smooth lasts.
+    pub leak: f64,
     /// Whether some row is a hundred times as long as the mean one.
     pub hubs: bool,
 }
@@ -124,7 +126,7 @@ impl<B: Backend> Problem<B> {
     }
 
     fn analyse(device: &B, a: Bsr<B>, sampled: Sampled, options: &Options) -> Result<Self> {
-        let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered, depth } = sampled;
+        let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered, depth, leak } = sampled;
         let ((rows, survey), ranks) = (device.survey(&a, options.complex)?, options.ranks.clone());
         let fields = ranks.largest(bytemuck::cast::<_, [u32; 8]>(survey).map(f64::from));
         let survey: Survey = bytemuck::cast(fields.map(|field| field as u32));
@@ -159,6 +161,7 @@ impl<B: Backend> Problem<B> {
             scattered,
             spread: high.abs_diff(low),
             depth: ranks.largest([depth as f64])[0] as usize,
+            leak,
             hubs: ranks.any(a.pattern.longest > 100 * a.pattern.mean_length()),
         };
         Ok(Self { a, ranks, rows, wells, survey, facts, likeliest_pressure, sampled })
@@ -205,6 +208,7 @@ struct Sampled {
     pressure: (usize, bool),
     scattered: bool,
     depth: usize,
+    leak: f64,
 }
 
 /// The option that most rows vote for, with its share of the votes, given this rank's `rows` and their `share` for one.
@@ -249,5 +253,7 @@ fn sample(matrix: &Csr, options: &Options) -> Result<Sampled> {
     let may_renumber =
         options.ordering != Ordering::Natural && !options.ranks.several() && matrix.rows() >= CACHED_ROWS;
     let scattered = may_renumber && matrix::is_scattered(matrix, block);
-    Ok(Sampled { block, pressure, scattered, depth: matrix::depth(matrix) })
+    let [net, gross] = options.ranks.sums(matrix::leak(matrix));
+    let leak = Some(net / gross).filter(|leak| leak.is_finite()).unwrap_or(0.0);
+    Ok(Sampled { block, pressure, scattered, depth: matrix::depth(matrix), leak })
 }

@@ -102,7 +102,11 @@ impl Conversion for Cpu {
     }
 
     fn staged_layout(&self, a: &Pattern<Self>, part: Part, _: usize) -> Result<Arc<Layout>> {
-        Layout::new(a, part).map(Arc::new)
+        Layout::new(a, part, false).map(Arc::new)
+    }
+
+    fn layout(&self, a: &Pattern<Self>, part: Part) -> Result<Arc<Layout>> {
+        Layout::new(a, part, true).map(Arc::new)
     }
 
     fn pack<T: Real>(&self, a: &Bsr<Self>, layout: &Arc<Layout>) -> Result<Ell<Self, T>> {

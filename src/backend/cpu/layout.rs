@@ -5,7 +5,7 @@
 //!
 //! A window whose entries lie on a few diagonals, as on a grid, stores those whole. It then needs no column indices,
 //! and reads x in runs. In any other the rows are sorted by length. Those that would be padded too much form slices of
-//! one, as do all rows of a triangle, which are solved one after another.
+//! one, as do all rows of a triangle that is solved, one row after another.
 
 use std::ops::Range;
 
@@ -58,13 +58,13 @@ fn diagonals(rows: &[&[u32]], cols: usize) -> Option<Vec<u32>> {
 }
 
 impl Window {
-    fn new(rows: &[&[u32]], part: Part, cols: usize) -> Self {
-        if let Some(diagonals) = (part == Part::All).then(|| diagonals(rows, cols)).flatten() {
+    fn new(rows: &[&[u32]], sliced: bool, cols: usize) -> Self {
+        if let Some(diagonals) = sliced.then(|| diagonals(rows, cols)).flatten() {
             return Self { blocks: 0..diagonals.len() * WINDOW, diagonals, ..Self::default() };
         }
         let length = |row: &u8| rows[*row as usize].len() as u32;
         let (mut order, mut full_slices) = ((0..rows.len()).map(|row| row as u8).collect::<Vec<_>>(), 0);
-        if part == Part::All {
+        if sliced {
             sort_by_length(&mut order, length);
             let is_compact = |slice: &&[u8]| {
                 length(&slice[SLICE - 1]) as usize * SLICE <= 2 * slice.iter().map(length).sum::<u32>() as usize + 64
@@ -142,10 +142,10 @@ fn interleave<S: Element, T: Element>(rows: [&[S]; SLICE], slice: &mut [T], conv
 }
 
 impl Layout {
-    pub fn new(a: &Pattern<Cpu>, part: Part) -> Result<Self> {
+    pub fn new(a: &Pattern<Cpu>, part: Part, sliced: bool) -> Result<Self> {
         let cols = a.own_cols();
         let window = |rows: Range<usize>| {
-            Window::new(&rows.map(|row| &a.columns[span(a, (part, cols), row)]).collect::<Vec<_>>(), part, cols)
+            Window::new(&rows.map(|row| &a.columns[span(a, (part, cols), row)]).collect::<Vec<_>>(), sliced, cols)
         };
         let (mut windows, mut ends) = (map_pieces(a.rows, WINDOW, window), [0, 0]);
         for window in &mut windows {

@@ -24,8 +24,16 @@ fn each_run(stages: &Stages<Cpu>, stage: usize, work: impl Fn(Range<usize>) + Sy
 /// Calls `visit` with the places of each column that two sorted lists share.
 #[inline(always)]
 fn each_shared(a: &[u32], b: &[u32], mut visit: impl FnMut(usize, usize)) {
-    // Searching the longer list keeps a dense row from costing its length once per row.
-    if a.len() <= b.len() {
+    // Searching a far longer list keeps a dense row from costing its length once per row.
+    if a.len().max(b.len()) <= 32 + 4 * a.len().min(b.len()) {
+        let (mut i, mut j) = (0, 0);
+        while let (Some(own), Some(other)) = (a.get(i), b.get(j)) {
+            if own == other {
+                visit(i, j);
+            }
+            (i, j) = (i + usize::from(own <= other), j + usize::from(other <= own));
+        }
+    } else if a.len() <= b.len() {
         a.iter().enumerate().for_each(|(i, column)| b.binary_search(column).into_iter().for_each(|j| visit(i, j)));
     } else {
         b.iter().enumerate().for_each(|(j, column)| a.binary_search(column).into_iter().for_each(|i| visit(i, j)));
