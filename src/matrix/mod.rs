@@ -17,7 +17,7 @@ pub use blocks::detect_block_size;
 pub use convert::to_csr;
 pub(crate) use powers::{exponent, ldexp};
 pub(crate) use schedule::{Schedule, inverse_order, row_range};
-pub(crate) use traits::{depth, is_scattered, leak, pressure_vote};
+pub(crate) use traits::{depth, is_scattered, pressure_vote};
 pub use wells::{MAX_WELL_ROWS, Wells};
 
 use crate::parallel::{map, map_pieces};
@@ -61,6 +61,17 @@ pub(crate) fn stores_diagonal(matrix: &Csr, first: usize) -> bool {
     let (starts, columns) = (matrix.proper_indptr(), matrix.indices());
     let stores = |row: usize| columns[row_range(&starts, row)].binary_search(&((first + row) as u32)).is_ok();
     !map_pieces(matrix.rows(), 1 << 14, |mut rows| rows.all(stores)).contains(&false)
+}
+
+/// The sizes of the rows' sums, and of their largest entries, each added up. Walls and storage terms make the first.
+pub(crate) fn leak(matrix: &Csr) -> [f64; 2] {
+    let (starts, add) = (matrix.proper_indptr(), |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]]);
+    let of_row = |row: usize| {
+        let values = matrix.data()[row_range(&starts, row)].iter();
+        let (sum, most) = values.fold((0.0, 0), |(sum, most), it| (sum + it, it.abs().to_bits().max(most)));
+        [f64::abs(sum), f64::from_bits(most)]
+    };
+    map_pieces(matrix.rows(), 1 << 12, |rows| rows.map(of_row).fold([0.0; 2], add)).into_iter().fold([0.0; 2], add)
 }
 
 /// A number that two matrices share if they have the same pattern and, but for a chance of 2⁻¹²⁸, only then.

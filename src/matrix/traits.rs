@@ -8,11 +8,7 @@ const SAMPLE: usize = 256;
 const REACH: usize = 1024;
 
 fn sample(count: usize) -> impl Iterator<Item = usize> {
-    draws(SAMPLE, count)
-}
-
-fn draws(draws: usize, count: usize) -> impl Iterator<Item = usize> {
-    (0..draws.min(count)).map(move |draw| if count <= draws { draw } else { hash(1, draw as u64) as usize % count })
+    (0..SAMPLE.min(count)).map(move |draw| if count <= SAMPLE { draw } else { hash(1, draw as u64) as usize % count })
 }
 
 fn row_entries(matrix: &Csr, row: usize) -> impl Iterator<Item = (usize, f64)> {
@@ -79,16 +75,6 @@ pub fn depth(matrix: &Csr) -> usize {
     widths.get(widths.len() / 2).map_or(0, |median| 2 * matrix.cols() / median)
 }
 
-/// The sizes of some rows' sums, and of their largest entries, each added up. Walls and storage terms make the first.
-pub fn leak(matrix: &Csr) -> [f64; 2] {
-    // Only a few rows in a hundred lie at a wall.
-    draws(8 * SAMPLE, matrix.rows()).fold([0.0; 2], |[net, gross], row| {
-        let (sum, most) =
-            row_entries(matrix, row).fold((0.0, 0.0), |(sum, most), (_, it)| (sum + it, it.abs().max(most)));
-        [net + f64::abs(sum), gross + most]
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,12 +91,6 @@ mod tests {
     fn a_cube_is_as_deep_as_its_edge() {
         assert_eq!(depth(&Model::Poisson.build(30, 0).unwrap().matrix), 30);
         assert_eq!(depth(&Csr::eye(30)), 0);
-    }
-
-    #[test]
-    fn a_cube_leaks_through_its_walls() {
-        let [net, gross] = leak(&Model::Poisson.build(12, 0).unwrap().matrix);
-        assert!((net / gross - 1.0 / 12.0).abs() < 1e-12);
     }
 
     #[test]

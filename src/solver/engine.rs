@@ -112,6 +112,9 @@ impl<B: Backend> Session<B> {
         if start.worst() > options.tol && problem.survey.empty_row != 0 {
             walk.proof = prove()?;
         }
+        if setup.has_outstayed() {
+            setup.move_to(setup.current + 1, Log::new(backend, options.verbose));
+        }
         let mut is_first = true;
         while walk.proof.is_none() && start.worst() > options.tol {
             if setup.system.is_none() {

@@ -46,7 +46,7 @@ struct Case {
     large: bool,
     /// Whether a polynomial may be done before multigrid is set up, since a few products cross the whole matrix.
     shallow: bool,
-    /// The same for the CPU, where a set-up costs some 200 steps of Jacobi, and CG takes about 2.5 over the leak.
+    /// The same for the CPU, where a set-up costs some 200 steps of Jacobi, and CG takes about 3.5 over the leak.
     leaky: bool,
     /// Whether ILU0 is likely to fail, and that would cost more than ILUT's set-up on the host.
     to_match: bool,
@@ -69,8 +69,8 @@ impl Case {
         // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
         let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs;
         // A small system has ILU0 to beat, which is cheaper than multigrid.
-        let is_leaky =
-            if large { facts.leak > 1.0 / 60.0 || (facts.hubs && facts.depth <= 8) } else { facts.leak > 1.0 / 6.0 };
+        let is_leaky = facts.leak.is_some_and(|leak| leak > if large { 1.0 / 50.0 } else { 1.0 / 6.0 });
+        let is_leaky = is_leaky || (large && facts.hubs && facts.depth <= 8);
         Self {
             rows: facts.rows,
             large,
@@ -164,6 +164,11 @@ impl Rung {
         }
     }
 
+    /// For a trial, the iterations that cost about as much as the set-up that it may spare.
+    pub fn allowance(&self) -> Option<usize> {
+        (self.effort == Trial).then_some(if self.method.precond == Precond::Jacobi { 200 } else { 100 })
+    }
+
     /// The growth of the residual that counts as divergence.
     pub fn ceiling(&self) -> f64 {
         match self.effort {
@@ -198,7 +203,7 @@ mod tests {
         scattered: false,
         spread: 0,
         depth: 100,
-        leak: 0.01,
+        leak: None,
         hubs: false,
     };
 
@@ -238,7 +243,7 @@ mod tests {
 
     #[test]
     fn the_cpu_tries_jacobi_first_only_where_errors_die_quickly() {
-        let first = |leak| plan(&Facts { leak, ..POISSON }, &Options::default(), false)[0].method.precond;
+        let first = |leak| plan(&Facts { leak: Some(leak), ..POISSON }, &Options::default(), false)[0].method.precond;
         assert_eq!([first(0.05), first(0.01)], [Precond::Jacobi, Precond::Amg]);
     }
 

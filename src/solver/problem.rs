@@ -57,7 +57,8 @@ pub struct Facts {
     /// About how many steps along entries lead from the first unknown to the last.
     pub depth: usize,
     /// A row's sum over its largest entry, on average. The smaller it is, the longer an error that is smooth lasts.
-    pub leak: f64,
+    /// Only the CPU's plan asks for it.
+    pub leak: Option<f64>,
     /// Whether some row is a hundred times as long as the mean one.
     pub hubs: bool,
 }
@@ -81,7 +82,7 @@ impl<B: Backend> Problem<B> {
             return Err(Error::Input("only a solver can work on several ranks".into()));
         }
         check(matrix, options)?;
-        Self::analyse(device, Bsr::upload(device, matrix)?, sample(matrix, options)?, options)
+        Self::analyse(device, Bsr::upload(device, matrix)?, sample::<B>(matrix, options)?, options)
     }
 
     /// The same, with the structure to iterate on. The host looks at the matrix while its pattern is on the way, and
@@ -94,7 +95,7 @@ impl<B: Backend> Problem<B> {
         );
         let (ranks, shares) = (&options.ranks, options.ranks.shares(matrix.rows()));
         let stores_diagonal = || !ranks.any(!matrix::stores_diagonal(matrix, shares.own().start));
-        let look = || sample(matrix, options).map(|sampled| (sampled, sampled.block == 1 && stores_diagonal()));
+        let look = || sample::<B>(matrix, options).map(|sampled| (sampled, sampled.block == 1 && stores_diagonal()));
         if ranks.several() || !B::QUEUED {
             let (sampled, has_diagonal) = look()?;
             let a = Bsr::shared(device, given, &shares, sampled.block)?;
@@ -208,7 +209,7 @@ struct Sampled {
     pressure: (usize, bool),
     scattered: bool,
     depth: usize,
-    leak: f64,
+    leak: Option<f64>,
 }
 
 /// The option that most rows vote for, with its share of the votes, given this rank's `rows` and their `share` for one.
@@ -234,7 +235,7 @@ pub fn block_size(matrix: &Csr, options: &Options) -> Result<usize> {
     }
 }
 
-fn sample(matrix: &Csr, options: &Options) -> Result<Sampled> {
+fn sample<B: Backend>(matrix: &Csr, options: &Options) -> Result<Sampled> {
     let block = block_size(matrix, options)?;
     let pressure = match options.pressure {
         Some(place) if place >= block => {
@@ -253,7 +254,6 @@ fn sample(matrix: &Csr, options: &Options) -> Result<Sampled> {
     let may_renumber =
         options.ordering != Ordering::Natural && !options.ranks.several() && matrix.rows() >= CACHED_ROWS;
     let scattered = may_renumber && matrix::is_scattered(matrix, block);
-    let [net, gross] = options.ranks.sums(matrix::leak(matrix));
-    let leak = Some(net / gross).filter(|leak| leak.is_finite()).unwrap_or(0.0);
+    let leak = (!B::QUEUED).then(|| options.ranks.sums(matrix::leak(matrix))).map(|[net, gross]| net / gross);
     Ok(Sampled { block, pressure, scattered, depth: matrix::depth(matrix), leak })
 }

@@ -23,6 +23,8 @@ pub struct Setup<B: Backend> {
     /// The iterations of the first solve after the last full set-up, and of the latest if it converged.
     first_iterations: Option<usize>,
     latest_iterations: Option<usize>,
+    /// All iterations of the rung in use.
+    spent: usize,
 }
 
 impl<B: Backend> Setup<B> {
@@ -39,6 +41,7 @@ impl<B: Backend> Setup<B> {
             memo: None,
             first_iterations: None,
             latest_iterations: Some(0),
+            spent: 0,
         }
     }
 
@@ -82,10 +85,17 @@ impl<B: Backend> Setup<B> {
 
     /// Drops the system, so that the next is a full set-up of rung `next`.
     pub fn move_to(&mut self, next: usize, log: Log) {
+        self.spent *= usize::from(next == self.current);
         (self.current, self.system, self.memo, self.log) = (next, None, None, log);
     }
 
+    /// Whether a trial has taken so long over the solves so far that the set-up which it spared would have paid.
+    pub fn has_outstayed(&self) -> bool {
+        self.current + 1 < self.rungs.len() && self.rung().allowance().is_some_and(|most| self.spent > most)
+    }
+
     pub fn note_attempt(&mut self, status: Status, iterations: usize) {
+        self.spent += iterations;
         self.latest_iterations = (status == Status::Converged).then_some(iterations);
         self.first_iterations = self.first_iterations.or(self.latest_iterations);
     }

@@ -61,7 +61,7 @@ fn rigid_body_modes_lower_the_iterations(on: On) {
 }
 
 fn auto_takes_multigrid_for_a_large_elliptic_system(on: On) {
-    let report = System::model(Model::Poisson, 40).solve(&on.open(), &auto()).report;
+    let report = System::model(Model::Pressure, 40).solve(&on.open(), &auto()).report;
     assert_eq!((report.method.solver, report.method.precond, report.given_up.len()), (Krylov::Cg, Precond::Amg, 0));
 }
 
@@ -91,4 +91,13 @@ fn auto_returns_to_f64_when_f32_fails(on: On) {
     let options = Options { block: Block::Size(3), ..method(Krylov::Cg, Precond::BlockJacobi) };
     let report = System { a, b: vec![1.0; n] }.solve(&on.open(), &options).report;
     assert_eq!((report.given_up[0].method.precision, report.method.precision), (Precision::F32, Precision::F64));
+}
+
+#[test]
+fn multigrid_replaces_jacobi_over_many_right_hand_sides() {
+    let system = System::model(Model::Poisson, 24);
+    let mut solver = bellsolve::Solver::on(&Device::cpu(), &system.a, &auto()).unwrap();
+    let solutions = [(); 5].map(|()| solver.solve(&system.b).unwrap());
+    solutions.iter().for_each(|solution| system.assert_solved_by(&solution.x, 1e-8));
+    assert_eq!([0, 4].map(|n| solutions[n].report.method.precond), [Precond::Jacobi, Precond::Amg]);
 }

@@ -25,6 +25,7 @@ use std::time::Duration;
 
 pub use array::Array;
 pub use parallel::{split, tabulate};
+#[cfg(feature = "mpi")]
 pub use patterns::grow_clusters;
 
 use super::{Backend, Element, FusedProduct, Memory};
