@@ -25,7 +25,7 @@ pub enum Effort {
 
 #[rustfmt::skip]
 const PLAN: [Line; 12] = [
-    Line(|it| it.large && it.reservoir, Krylov::Auto,     Precond::Cpr,       Brief,   "a reservoir Jacobian"),
+    Line(|it| it.reservoir,             Krylov::Auto,     Precond::Cpr,       Brief,   "a reservoir Jacobian"),
     Line(|it| it.shallow,               Krylov::Auto,     Precond::Chebyshev, Trial,   "perhaps too easy to repay a set-up"),
     Line(|it| it.leaky,                 Krylov::Auto,     Precond::Jacobi,    Trial,   "perhaps too easy to repay a set-up"),
     Line(|it| it.to_match,              Krylov::Gmres,    Precond::Ilut,      Brief,   "small, with zeros on the diagonal"),
@@ -50,6 +50,7 @@ struct Case {
     leaky: bool,
     /// Whether ILU0 is likely to fail, and that would cost more than ILUT's set-up on the host.
     to_match: bool,
+    /// Whether it is a reservoir Jacobian that repays CPR.
     reservoir: bool,
     /// Whether multigrid is worth a try.
     elliptic: bool,
@@ -61,23 +62,32 @@ struct Case {
 impl Case {
     fn new(facts: &Facts, options: &Options, queued: bool) -> Self {
         let one_sign = matches!(facts.diagonal, Signs::Positive | Signs::Negative);
-        let (large, reservoir) = (facts.rows >= if queued { 200 } else { 10_000 }, facts.pressure.is_some());
+        // Blocks and mixed units mean near-null vectors that multigrid does not know, and so more iterations.
+        let least_rows = match queued {
+            true => 200,
+            false if facts.block == 1 && facts.spread <= 24 => 10_000,
+            false => 50_000,
+        };
+        let (large, reservoir) = (facts.rows >= least_rows, facts.pressure.is_some());
+        // Each rank's ILU0 knows nothing of the others, which the pressure does not bear.
+        let pays_cpr = large || facts.rows >= 2000 || options.ranks.several();
         let (on_gpu, zeros) = (queued && large && !reservoir, facts.diagonal == Signs::WithZeros);
         let elliptic = large && one_sign && !reservoir;
         // Hubs make a graph shallow at any size, and fill its coarse levels.
         let shallow = (facts.depth <= 64 && facts.rows <= 300_000) || (facts.hubs && facts.scattered);
         // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
         let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs;
-        // A small system has ILU0 to beat, which is cheaper than multigrid.
-        let is_leaky = facts.leak.is_some_and(|leak| leak > if large { 1.0 / 50.0 } else { 1.0 / 6.0 });
+        // A small system has ILU0 to beat, which is cheaper than multigrid. Fixed unknowns in other units only seem to leak.
+        let least_leak = if facts.rows >= 10_000 { 1.0 / 50.0 } else { 1.0 / 6.0 };
+        let is_leaky = facts.leak.is_some_and(|leak| leak > least_leak) && facts.spread <= 12;
         let is_leaky = is_leaky || (large && facts.hubs && facts.depth <= 8);
         Self {
             rows: facts.rows,
             large,
             shallow: on_gpu && shallow && !is_cheap && !zeros && options.near_null.is_empty(),
             leaky: !queued && facts.symmetric && one_sign && !reservoir && is_leaky,
-            to_match: on_gpu && zeros && facts.entries <= 500_000 && !options.ranks.several(),
-            reservoir,
+            to_match: zeros && !reservoir && facts.rows >= 200 && facts.entries <= 500_000 && !options.ranks.several(),
+            reservoir: reservoir && pays_cpr,
             elliptic,
             waves: options.complex && !facts.symmetric,
             for_cg: facts.symmetric && one_sign,
