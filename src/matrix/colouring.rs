@@ -63,26 +63,34 @@ fn greedy<'a>(part: Range<usize>, cycle: u32, neighbours: impl Fn(usize) -> &'a 
 /// Recolours the vertices that clash across the seams between parts, in rounds, and says whether no clash is left.
 fn mend<'a>(colours: &mut [u32], cycle: u32, neighbours: &(impl Fn(usize) -> &'a [u32] + Sync)) -> bool {
     const ROUNDS: usize = 16;
-    for _ in 0..ROUNDS {
-        let new_colour = |own: usize| {
-            // Of two that clash the later gives way, unless it does not list the earlier.
-            let gives_way = |&other: &u32| {
-                colours[other as usize] == colours[own]
-                    && other != own as u32
-                    && (other < own as u32 || neighbours(other as usize).binary_search(&(own as u32)).is_err())
-            };
-            neighbours(own).iter().any(gives_way).then(|| {
-                let taken = neighbours(own).iter().fold(0, |taken, &other| taken | bit(colours[other as usize]));
-                (own, free_colour(taken, colours[own] % cycle, cycle))
-            })
+    // Nothing for a vertex that may stay, and a change to no colour for one that finds none free.
+    let change = |colours: &[u32], own: usize| {
+        // Of two that clash the later gives way, unless it does not list the earlier.
+        let gives_way = |&other: &u32| {
+            colours[other as usize] == colours[own]
+                && other != own as u32
+                && (other < own as u32 || neighbours(other as usize).binary_search(&(own as u32)).is_err())
         };
-        let changes = map_pieces(colours.len(), LEAST_PART / 4, |piece| Vec::from_iter(piece.filter_map(new_colour)));
-        if changes.iter().all(Vec::is_empty) {
+        neighbours(own).iter().any(gives_way).then(|| {
+            let taken = neighbours(own).iter().fold(0, |taken, &other| taken | bit(colours[other as usize]));
+            (own, free_colour(taken, colours[own] % cycle, cycle))
+        })
+    };
+    for _ in 0..ROUNDS {
+        let find = |piece: Range<usize>| Vec::from_iter(piece.filter_map(|own| change(colours, own)));
+        let changes = map_pieces(colours.len(), LEAST_PART / 4, find);
+        let count: usize = changes.iter().map(Vec::len).sum();
+        if count == 0 {
             return true;
         }
-        for &(own, colour) in changes.iter().flatten() {
-            let Some(colour) = colour else { return false };
-            colours[own] = colour;
+        // Neighbours that change at once may clash again, so if they are few, each looks again at its turn.
+        let are_few = count <= colours.len() / 8;
+        for &found in changes.iter().flatten() {
+            match if are_few { change(colours, found.0) } else { Some(found) } {
+                Some((own, Some(colour))) => colours[own] = colour,
+                Some((_, None)) => return false,
+                None => {}
+            }
         }
     }
     false

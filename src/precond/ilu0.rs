@@ -79,8 +79,11 @@ pub fn order_during<B: Backend, R: Send>(
     ordering: Ordering,
     meanwhile: impl FnOnce() -> Result<R> + Send,
 ) -> Result<(Order, R)> {
-    let (device, is_needed) = (on.device, !on.replays());
-    let find = || is_needed.then(|| Graph::of(device, a, ordering).map(|graph| choose(&graph))).transpose();
+    // Downloads on a second thread can slow NVIDIA's later launches by a third, which only a large one repays.
+    let (device, is_needed, is_large) = (on.device, !on.replays(), a.pattern.entries() > 1 << 21);
+    let fetch = |is_due: bool| (is_needed && is_due).then(|| Graph::of(device, a, ordering)).transpose();
+    let early = fetch(!is_large)?;
+    let find = || fetch(is_large).map(|late| early.or(late).as_ref().map(choose));
     let (result, chosen) = join(meanwhile, find);
     let (result, chosen) = (result?, chosen?);
     Ok((on.recall(|| Ok(chosen.expect("an order was chosen, since none is recorded")))?, result))
