@@ -16,7 +16,7 @@ Share share_of_row(global const uint *starts, uint rows, LONG_ROWS) {
 #define SHARE_OF_ROW(a) share_of_row(a##_starts, a##_rows, long_rows, long_count)
 
 // Neighbouring work-items read far apart, so each must take what it needs of a cache line at once, by unrolling.
-#if AREA == 1
+#if defined(NVIDIA) && AREA == 1
 #define UNROLLED _Pragma("unroll 4")
 #else
 #define UNROLLED
