@@ -1,10 +1,10 @@
 //! Times single kernels against the device's own copy bandwidth.
 
-use std::time::Instant;
-
 use serde::Serialize;
 
-use crate::backend::{Backend, Bsr, Buffer, Ell, Jacobi, Part, Preconditioned, Real, Scalars, Stabilised, State};
+use crate::backend::{
+    Backend, Bsr, Buffer, Ell, Jacobi, Part, Preconditioned, Real, Scalars, Stabilised, State, seconds_per_call,
+};
 use crate::krylov::Preconditioner;
 use crate::precond::{Log, ilu0};
 use crate::solver::problem::Problem;
@@ -22,20 +22,6 @@ pub struct KernelTime {
     pub gigabytes_per_second: f64,
     /// That rate over the rate of a copy. A problem that fits a cache can exceed 1.
     pub share_of_copy: f64,
-}
-
-/// The mean time of a call, in the best of several batches of a few milliseconds each.
-pub(crate) fn seconds_per_call<B: Backend>(device: &B, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
-    let mut batch = |calls: usize| {
-        device.finish()?;
-        let began = Instant::now();
-        (0..calls).try_for_each(|_| call())?;
-        device.finish().map(|()| began.elapsed().as_secs_f64() / calls as f64)
-    };
-    // The first call may build the kernel.
-    batch(1)?;
-    let calls = ((0.01 / batch(1)?) as usize).clamp(1, 200);
-    (0..3).try_fold(f64::INFINITY, |best, _| Ok(batch(calls)?.min(best)))
 }
 
 /// Bytes read plus written per second, in gigabytes, when copying an array that no cache holds.

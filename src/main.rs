@@ -13,6 +13,8 @@ extern "C" fn on_abort(_: libc::c_int) {
 }
 
 fn main() {
+    // SAFETY: this is the only thread so far.
+    unsafe { cli::mend_driver_list() };
     bellsolve::allow_build_helpers();
     // SAFETY: the handler has the type that `signal` expects.
     unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) };

@@ -9,15 +9,17 @@ mod matrices;
 mod memo;
 pub mod opencl;
 mod recurrence;
+mod timing;
 
 use std::iter::Sum;
 use std::time::Duration;
 
 pub use families::*;
-pub use ghosts::{Boundary, Ghosts, HostRows, Split, joined};
+pub use ghosts::{Boundary, Ghosts, HostRows, Split};
 pub use matrices::*;
 pub use memo::{Builder, Memo};
 pub use recurrence::*;
+pub use timing::seconds_per_call;
 
 use crate::Result;
 

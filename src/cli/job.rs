@@ -9,7 +9,7 @@ use bellsolve::io::{self, MatrixFile, Vectors};
 use bellsolve::matrix::MAX_BLOCK;
 use bellsolve::{Block, Csr, Device, DeviceChoice, Error, Options, Wells};
 
-use super::launch::ranks;
+use super::launch::{ranks, require_alike};
 use super::opening::Opening;
 use super::{print, progress};
 
@@ -123,6 +123,11 @@ impl Inputs {
                 (if options.block == Block::Auto { Block::Size(block) } else { options.block }, modes);
         }
         options.wells = ranks().agree(read_wells(&self.wells, file.matrix.cols()))?.map(Arc::new);
+        for (path, matrix) in self.wells.iter().zip(options.wells.iter().flat_map(|wells| wells.matrices())) {
+            require_alike(path, bytemuck::cast_slice(matrix.indptr().raw_storage()))?;
+            require_alike(path, bytemuck::cast_slice(matrix.indices()))?;
+            require_alike(path, bytemuck::cast_slice(matrix.data()))?;
+        }
         let (b, known) = if b.is_empty() { made_up(&file, options.wells.as_deref()) } else { (b, None) };
         Ok(Job { matrix: file.matrix, b, known, x: given, options, read_seconds })
     }

@@ -1,5 +1,6 @@
 //! Whether this process is one of several MPI ranks, and how it then starts and ends.
 
+use std::path::Path;
 use std::sync::OnceLock;
 
 use bellsolve::{Error, Ranks};
@@ -9,6 +10,32 @@ static RANKS: OnceLock<Ranks> = OnceLock::new();
 /// The ranks of this run. Only the first prints, and writes files.
 pub fn ranks() -> &'static Ranks {
     RANKS.get_or_init(Ranks::default)
+}
+
+/// Refuses a file that every rank reads whole, unless all have found the same `contents`.
+pub fn require_alike(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let differs = ranks().several() && !ranks().have_alike(contents);
+    if differs { Err(Error::Input(format!("{} is not the same file on every node", path.display()))) } else { Ok(()) }
+}
+
+/// Gives a rank the whole list of OpenCL drivers.
+///
+/// Open MPI looks for devices, whereupon Khronos's loader, which NVIDIA ships, overwrites the colons in `mpirun`'s
+/// `OCL_ICD_FILENAMES` with zeros. The ranks inherit only the first driver, but the rest is still in its memory.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn mend_driver_list() {
+    const NAME: &str = "OCL_ICD_FILENAMES";
+    let Some(inherited) = announced().and_then(|_| std::env::var(NAME).ok()) else { return };
+    let launchers = std::fs::read(format!("/proc/{}/environ", std::os::unix::process::parent_id())).unwrap_or_default();
+    let (launchers, head) = (String::from_utf8_lossy(&launchers), format!("{NAME}={inherited}"));
+    let after = launchers.split('\0').skip_while(|entry| *entry != head).skip(1);
+    let list = after
+        .take_while(|path| !path.is_empty() && !path.contains('='))
+        .fold(inherited, |list, path| list + ":" + path);
+    // SAFETY: as the caller promises.
+    unsafe { std::env::set_var(NAME, list) }
 }
 
 /// The variable in which a launcher announces several ranks, and their number.
@@ -61,7 +88,11 @@ fn on_ranks(launch: (&str, usize), command: impl FnOnce(usize) -> anyhow::Result
     let allowed = status.lines().find(|line| line.starts_with("Cpus_allowed:")).unwrap_or_default();
     let sharers = world.alike_on_node(xxhash_rust::xxh3::xxh3_64(allowed.as_bytes()));
     let threads = (std::thread::available_parallelism().map_or(1, usize::from) / sharers).max(1);
-    let code = command(threads).unwrap_or_else(|error| world.fail(super::exit_code(&error), || explain(&error)));
+    // After a panic this rank would wait for the others to end, and they for it to go on.
+    let ended = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| command(threads)));
+    let code = ended
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("rank {} has crashed", world.ranks().index())))
+        .unwrap_or_else(|error| world.fail(super::exit_code(&error), || explain(&error)));
     // No rank may end, and have the launcher kill the others, before the first has written everything.
     Ok(world.ranks().largest([code.into()])[0] as i32)
 }

@@ -29,6 +29,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+pub use launch::mend_driver_list;
 
 /// Solves large sparse linear systems Ax = b on the GPU, with no settings to tune
 #[derive(Parser)]

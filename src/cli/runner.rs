@@ -66,10 +66,11 @@ impl<'a> Runner<'a> {
         // A failure ends on the slowest method, which is no place for the next system to begin.
         self.kept = (outcome.report.converged || !self.args.is_sequence()).then_some((solver, form));
 
-        let written = system.destination(outcome.report.converged);
-        if let Some(path) = &written {
+        // Whether the output is a stream is for the first rank's node to say.
+        let written = system.destination(outcome.report.converged).filter(|_| ranks().is_first());
+        if ranks().any(written.is_some()) {
             let comment = outcome.report.message.as_ref().map(|message| format!("NOT CONVERGED: {message}"));
-            write(path, &solutions, job.options.complex, comment.as_deref())?;
+            write(written.as_deref(), &solutions, job.options.complex, comment.as_deref())?;
         }
         outcome.report.seconds.total = began.elapsed().as_secs_f64();
         Ok(Solved { outcome, written, solutions })
@@ -132,12 +133,12 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// The first rank writes the parts of all.
-fn write(path: &Path, solutions: &[Solution], complex: bool, comment: Option<&str>) -> bellsolve::Result<()> {
+/// The first rank, which has the path, writes the parts of all.
+fn write(path: Option<&Path>, solutions: &[Solution], complex: bool, comment: Option<&str>) -> bellsolve::Result<()> {
     let whole = |x| if ranks().several() { ranks().collect(x).map(Cow::Owned) } else { Ok(Cow::Borrowed(x)) };
     let columns = solutions.iter().map(|solution| whole(&solution.x[..])).collect::<bellsolve::Result<Vec<_>>>()?;
     let columns: Vec<&[f64]> = columns.iter().map(Cow::as_ref).collect();
-    if ranks().is_first() { io::write_vectors(path, &columns, complex, comment) } else { Ok(()) }
+    path.map_or(Ok(()), |path| io::write_vectors(path, &columns, complex, comment))
 }
 
 /// Solves for each right-hand side in turn; `watch` is told of every iteration, with the number of the column.

@@ -44,7 +44,7 @@ pub fn lines(Outcome { report, error, host_memory, columns, .. }: &Outcome) -> V
 fn ranks(report: &Report, partition: &str) -> String {
     let sent = |Traffic { halo_bytes, messages, reductions, .. }| {
         let halo = bytes(halo_bytes as u64);
-        format!("; in an iteration one sends up to {halo} in {messages:.0} messages, with {reductions:.0} reductions")
+        format!("; in an iteration one sends up to {halo} (messages: {messages:.0}, reductions: {reductions:.0})")
     };
     format!("{}, partition: {partition}{}", report.ranks, report.traffic.map(sent).unwrap_or_default())
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use bellsolve::{Error, io};
 
 use super::job::{Inputs, Job};
-use super::launch::ranks;
+use super::launch::{ranks, require_alike};
 use super::list::{self, Line};
 use super::print;
 use super::solve::Args;
@@ -46,7 +46,11 @@ impl System {
 /// The systems of a command, once it is certain that no output will replace an input or another output.
 pub fn of(args: &Args) -> Result<Vec<System>> {
     let lines = match &args.list {
-        Some(path) => ranks().agree(list::read(path))?,
+        Some(path) => {
+            let lines = ranks().agree(list::read(path))?;
+            require_alike(path, format!("{lines:?}").as_bytes())?;
+            lines
+        }
         None => args.matrices.iter().map(|matrix| Line { matrix: matrix.clone(), ..Line::default() }).collect(),
     };
     let system = |(number, Line { matrix, rhs, output })| {

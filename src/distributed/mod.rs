@@ -1,7 +1,7 @@
 //! The processes that share one system, and what they can do together. Only `mpi.rs` names MPI.
 //!
 //! Every operation is collective: all ranks call it in the same order. For a process that is alone it costs nothing,
-//! so the algorithms above are written once.
+//! so the algorithms above are written once. A branch around such a call may depend only on what all ranks share.
 
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -134,6 +134,13 @@ impl Ranks {
         self.largest([holds.into()])[0] > 0.0
     }
 
+    /// Whether all ranks have the same bytes, but for a chance of 2⁻⁴⁸.
+    pub fn have_alike(&self, bytes: &[u8]) -> bool {
+        let hash = (xxhash_rust::xxh3::xxh3_64(bytes) >> 16) as f64;
+        let [most, least] = self.largest([hash, -hash]);
+        most == -least
+    }
+
     /// Where each rank's share begins, given this one's length.
     pub(crate) fn shares(&self, own: usize) -> Shares {
         let mut ends: Vec<f64> =
@@ -166,7 +173,7 @@ impl Ranks {
     }
 
     /// The text that one rank has, on all.
-    pub(crate) fn text_from(&self, own: Option<String>) -> Result<String> {
+    fn text_from(&self, own: Option<String>) -> Result<String> {
         Ok(self
             .gather_all(&own.unwrap_or_default().chars().map(u32::from).collect::<Vec<_>>())?
             .into_iter()
@@ -230,6 +237,15 @@ impl Shares {
         let words: Vec<_> = (0..self.ranks.count).map(|rank| self.of(rank).len() * size_of::<T>() / 4).collect();
         transport.gather_all(cast_slice(own), &words, cast_slice_mut(&mut all));
         Ok(all)
+    }
+
+    /// The way to other shares of the same things.
+    #[cfg(feature = "mpi")]
+    pub fn route_to(&self, other: &Self) -> Route {
+        let own = self.own();
+        Route::new(&self.ranks, |rank| {
+            own.end.min(other.of(rank).end).saturating_sub(own.start.max(other.of(rank).start))
+        })
     }
 
     /// The way from the first rank, which has the whole, to each rank's share.

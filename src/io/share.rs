@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::matrix_file::{MatrixFile, read_matrix};
 use super::vectors::Vectors;
 use super::{market, source};
-use crate::backend::HostRows;
 use crate::distributed::{Ranks, Shares};
 use crate::matrix::WHOLE_BLOCKS;
 use crate::{Csr, Result};
@@ -21,10 +20,11 @@ pub fn read_share(path: &Path, ranks: &Ranks, progress: &(dyn Fn(u64, u64) + Syn
         return whole();
     }
     let (name, text) = (source::name_of(path), source::map_text(path));
-    // Where a node lacks the file or has another one, the first rank's counts.
-    let length = text.as_ref().map_or(0, |text| text.len()) as u64;
-    let [longest, shortest] = ranks.largest([length as f64, -(length as f64)]);
-    if let Some(text) = text.filter(|_| longest == -shortest) {
+    // A node may lack the file, or have an older one. The first rank's then counts.
+    let about = path.metadata().ok().filter(|_| text.is_some()).map(|file| (file.len(), file.modified().ok()));
+    let is_shared = ranks.have_alike(format!("{about:?}").as_bytes());
+    if let Some(text) = text.filter(|_| is_shared) {
+        let length = text.len() as u64;
         let done = AtomicU64::new(0);
         let advance = |bytes: usize| {
             let share = (bytes * ranks.count()) as u64;
@@ -48,7 +48,12 @@ fn scattered(mut file: MatrixFile, ranks: &Ranks) -> Result<MatrixFile> {
     let bands = crate::parallel::pieces(file.matrix.rows(), WHOLE_BLOCKS);
     let weights: Vec<_> = bands.map(|rows| (starts[rows.end] - starts[rows.start]) as usize).collect();
     let shares = Shares::balanced(ranks, &weights).map(|bands| cols.min(bands * WHOLE_BLOCKS));
-    let matrix = HostRows::from(&file.matrix).with_cols(cols).carried(&shares.scattering())?.into_csr();
+    let (lengths, route) =
+        shares.scattering().of_lists(&starts.windows(2).map(|row| row[1] - row[0]).collect::<Vec<_>>())?;
+    let mut ends = vec![0];
+    lengths.iter().for_each(|length| ends.push(ends[ends.len() - 1] + length));
+    let (columns, values) = (route.carry(file.matrix.indices(), 1)?, route.carry(file.matrix.data(), 1)?);
+    let matrix = Csr::new((lengths.len(), cols), ends, columns, values);
     let (rhs, block) = (file.rhs.take(), (block > 0).then_some(block));
     file = MatrixFile { matrix, complex: complex > 0, block, ranks: ranks.clone(), ..file };
     if has_rhs > 0 {

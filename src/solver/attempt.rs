@@ -116,7 +116,7 @@ impl<B: Backend> Attempter<'_, B> {
         let mut listener = |iteration: usize, residual| {
             let news = Progress { method, iteration: done + iteration, residual: residual * worst };
             broken_off |= (self.progress)(news).is_break();
-            let is_due = !ranks.several() || iteration.is_multiple_of(POLL_STRIDE);
+            let is_due = !ranks.several() || iteration % POLL_STRIDE == 1;
             if is_due && ranks.any(broken_off) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let mut monitor =

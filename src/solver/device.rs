@@ -105,7 +105,8 @@ impl Device {
 
     /// Whether a matrix with this many entries takes the CPU longer than a GPU takes to start.
     pub fn worth_a_gpu(entries: u64) -> bool {
-        entries > 3_000_000
+        // A fit to times on 2 to 16 threads, a little low because a hard system costs the CPU more.
+        entries as f64 > 1.8e6 * (rayon::current_num_threads().min(16) as f64).powf(0.65)
     }
 
     /// Opens a device for a matrix of about `entries` entries. With `trace`, it records what it does.

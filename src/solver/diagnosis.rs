@@ -19,7 +19,7 @@ pub fn inconsistency(a: &Bsr<Cpu>, b: &[f64], user_rows: Option<&[u32]>, options
     let own = (0..a.rows()).filter(|&row| matters(b[row]) && is_empty(row)).map(|row| [number(row) as f64, b[row]]);
     let first = |found: &[[f64; 2]]| found.iter().copied().min_by(|a, b| a[0].total_cmp(&b[0]));
     if let Some([row, value]) = first(&ranks.gather_all(first(&own.collect::<Vec<_>>()).as_slice())?) {
-        let number = row as usize / if options.complex { 2 } else { 1 } + 1;
+        let number = row as usize / options.parts() + 1;
         return Ok(Some(format!(
             "the system is inconsistent: empty row {number} has no nonzero entry, but its right-hand side is {value}; \
              check how that equation is assembled"

@@ -14,7 +14,7 @@ use super::{
     Attempt, Device, Facts, Krylov, Options, Progress, Report, Residuals, Seconds, Solution, Status, diagnosis,
 };
 use crate::Result;
-use crate::backend::{Backend, cpu};
+use crate::backend::{Backend, cpu, seconds_per_call};
 use crate::krylov::{Limits, Operator};
 use crate::matrix::Csr;
 use crate::parallel::join;
@@ -179,7 +179,7 @@ impl<B: Backend> Session<B> {
         let (ordering, stages) = self.setup.log.ordering.unzip();
         let renumbered = facts.scattered && self.setup.rung().fill(facts).is_none();
         let ordering = ordering.map(|name| if name == "natural" && renumbered { "clustered" } else { name });
-        let parts = if self.options.complex { 2 } else { 1 };
+        let parts = self.options.parts();
         Report {
             converged,
             status,
@@ -283,6 +283,6 @@ impl<B: Backend> Engine for Session<B> {
     fn product_seconds(&mut self) -> Result<f64> {
         let Some(System { a, rows, .. }) = &mut self.setup.system else { return Ok(f64::NAN) };
         let (x, mut y) = (self.backend.noise(0..*rows, 0)?, self.backend.alloc(*rows)?);
-        crate::bench::seconds_per_call(&self.backend, || a.apply(&self.backend, &x, &mut y))
+        seconds_per_call(&self.backend, || a.apply(&self.backend, &x, &mut y))
     }
 }

@@ -1,15 +1,18 @@
 //! The solver: set up once, then solve for any number of right-hand sides.
 
 mod attempt;
+mod check;
 mod device;
 mod diagnosis;
 mod engine;
+mod facts;
 mod inspect;
 mod judge;
 mod options;
 mod plan;
 pub(crate) mod problem;
 mod report;
+mod sample;
 mod setup;
 #[cfg(feature = "mpi")]
 mod spread;
@@ -22,9 +25,9 @@ use std::ops::ControlFlow;
 
 pub(crate) use device::on_backend;
 pub use device::{Device, DeviceChoice, DeviceInfo, DeviceKind, opencl_devices};
+pub use facts::{Facts, Signs};
 pub use inspect::{Inspection, inspect, judge};
 pub use options::{Block, Krylov, Options, Partition, Precision, rigid_body_modes};
-pub use problem::{Facts, Signs};
 pub use report::{Attempt, Method, Progress, Report, Residuals, Seconds, Solution, Status};
 
 use self::engine::{Engine, Session};

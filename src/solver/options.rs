@@ -37,7 +37,7 @@ pub enum Precision {
 /// How the rows are shared out among MPI ranks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Partition {
-    /// By rows, unless the numbering has no locality
+    /// By rows, unless that would make poor parts
     #[default]
     Auto,
     /// Consecutive block rows, with equal entries
@@ -148,6 +148,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The real numbers in one unknown.
+    pub(crate) fn parts(&self) -> usize {
+        1 + usize::from(self.complex)
+    }
+
     /// Refuses options that no matrix could make right.
     pub fn check(&self) -> Result<()> {
         let fault = if !(self.tol > 0.0 && self.tol < 1.0) {

@@ -1,67 +1,20 @@
-//! The user's matrix on the device, and what is known of it.
+//! The user's matrix on the device, and its analysis there.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde::Serialize;
-
+use super::check::check;
+use super::sample::{Sampled, leak, sample};
 use super::structure::Structure;
 use super::wells::ExactWells;
-use super::{Block, Options};
+use super::{Facts, Options, Signs};
 use crate::backend::{Backend, Bsr, Pattern, Rows, Shape, Survey};
-use crate::matrix::{self, Csr, MAX_BLOCK, MAX_ENTRIES, MAX_ROWS};
+use crate::matrix::{self, Csr};
 use crate::parallel::join;
-use crate::precond::{Ordering, Precond};
 use crate::{Error, Ranks, Result};
 
-/// The share of block rows that must agree on the pressure unknown.
-const MAJORITY: f64 = 0.8;
 /// The device memory to stay within, in units of the CSR's size.
 const BUDGET: f64 = 5.9;
-/// Below this many rows x stays in the cache, however they are numbered.
-const CACHED_ROWS: usize = 100_000;
-
-/// The signs on a matrix's diagonal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Signs {
-    /// All are positive.
-    Positive,
-    /// All are negative.
-    Negative,
-    /// There are both, but no zero.
-    Mixed,
-    /// Some are zero or not stored.
-    WithZeros,
-}
-
-/// What the automatic plan knows of a matrix. A complex one is described in its real form.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Facts {
-    /// The number of rows.
-    pub rows: usize,
-    /// The number of stored entries.
-    pub entries: usize,
-    /// Whether mirrored entries agree to 1e-12·√|aᵢᵢaⱼⱼ|.
-    pub symmetric: bool,
-    /// The signs on the diagonal.
-    pub diagonal: Signs,
-    /// The edge of the blocks.
-    pub block: usize,
-    /// The place of pressure in a block, if it looks like a reservoir Jacobian.
-    pub pressure: Option<usize>,
-    /// Whether its numbering has so little locality that the rows are renumbered.
-    pub scattered: bool,
-    /// The binary orders of magnitude between the smallest and the largest row.
-    pub spread: u32,
-    /// About how many steps along entries lead from the first unknown to the last.
-    pub depth: usize,
-    /// A row's sum over its largest entry, on average. The smaller it is, the longer an error that is smooth lasts.
-    /// Only the CPU's plan asks for it.
-    pub leak: Option<f64>,
-    /// Whether some row is a hundred times as long as the mean one.
-    pub hubs: bool,
-}
 
 pub struct Problem<B: Backend> {
     /// The matrix exactly as given.
@@ -123,7 +76,8 @@ impl<B: Backend> Problem<B> {
         };
         let (values, same) = join(upload, || matrix::fingerprint(matrix) == fingerprint);
         let a = Bsr { values: values?, ..self.a.clone() };
-        same.then(|| Self::analyse(device, a, self.sampled, options)).transpose()
+        let sampled = || Sampled { leak: leak::<B>(matrix, options), ..self.sampled };
+        same.then(|| Self::analyse(device, a, sampled(), options)).transpose()
     }
 
     fn analyse(device: &B, a: Bsr<B>, sampled: Sampled, options: &Options) -> Result<Self> {
@@ -161,99 +115,10 @@ impl<B: Backend> Problem<B> {
             pressure,
             scattered,
             spread: high.abs_diff(low),
-            depth: ranks.largest([depth as f64])[0] as usize,
+            depth,
             leak,
             hubs: ranks.any(a.pattern.longest > 100 * a.pattern.mean_length()),
         };
         Ok(Self { a, ranks, rows, wells, survey, facts, likeliest_pressure, sampled })
     }
-}
-
-/// Refuses what no set-up could take.
-pub fn check(matrix: &Csr, options: &Options) -> Result<()> {
-    options.ranks.agree(check_share(matrix, options.ranks.total(matrix.rows()), options))
-}
-
-fn check_share(matrix: &Csr, rows: usize, options: &Options) -> Result<()> {
-    options.check()?;
-    let (own, cols) = matrix.shape();
-    let fault = if !matrix.is_csr() {
-        "the matrix is stored by columns; convert it with `to_csr`".into()
-    } else if rows != cols || rows == 0 {
-        format!("the matrix is {rows} x {cols}, but only a square one with rows can be solved")
-    } else if rows > MAX_ROWS || matrix.nnz() > MAX_ENTRIES {
-        format!("the matrix exceeds the limit of {MAX_ROWS} rows and {MAX_ENTRIES} entries")
-    } else if options.complex && !holds_pairs(matrix) {
-        "a complex matrix must store each entry as a full 2x2 block".into()
-    } else if options.near_null.iter().any(|mode| mode.len() != own || !mode.iter().all(|value| value.is_finite())) {
-        format!("each near-null vector must have {own} finite values")
-    } else if options.complex && options.wells.is_some() {
-        "wells cannot be used with a complex system".into()
-    } else {
-        return options.wells.as_ref().map_or(Ok(()), |wells| wells.check(rows));
-    };
-    Err(Error::Input(fault))
-}
-
-fn holds_pairs(matrix: &Csr) -> bool {
-    let starts_even = matrix.proper_indptr().iter().all(|start| start % 2 == 0);
-    matrix.rows().is_multiple_of(2)
-        && starts_even
-        && matrix.indices().as_chunks().0.iter().all(|&[re, im]| re % 2 == 0 && im == re + 1)
-}
-
-#[derive(Clone, Copy)]
-struct Sampled {
-    block: usize,
-    /// The likeliest place of pressure, and whether to trust it.
-    pressure: (usize, bool),
-    scattered: bool,
-    depth: usize,
-    leak: Option<f64>,
-}
-
-/// The option that most rows vote for, with its share of the votes, given this rank's `rows` and their `share` for one.
-fn election(ranks: &Ranks, (choice, share): (usize, f64), rows: usize) -> (usize, f64) {
-    let votes =
-        ranks.sums::<{ MAX_BLOCK + 1 }>(std::array::from_fn(|it| f64::from(it == choice) * share * rows as f64));
-    let winner = (0..votes.len()).max_by(|&a, &b| votes[a].total_cmp(&votes[b])).filter(|&it| votes[it] > 0.0);
-    winner.map_or((0, 0.0), |winner| (winner, votes[winner] / ranks.total(rows) as f64))
-}
-
-/// The edge of the blocks in real numbers.
-pub fn block_size(matrix: &Csr, options: &Options) -> Result<usize> {
-    let parts = if options.complex { 2 } else { 1 };
-    match options.block {
-        Block::Auto => {
-            let (block, _) = election(&options.ranks, (matrix::detect_block_size(matrix), 1.0), matrix.rows());
-            Ok(if block.is_multiple_of(parts) { block } else { parts })
-        }
-        Block::Size(size) if (1..=MAX_BLOCK / parts).contains(&size) => Ok(size * parts),
-        Block::Size(size) => {
-            Err(Error::Input(format!("--block is {size}, but for this matrix it must be 1 to {}", MAX_BLOCK / parts)))
-        }
-    }
-}
-
-fn sample<B: Backend>(matrix: &Csr, options: &Options) -> Result<Sampled> {
-    let block = block_size(matrix, options)?;
-    let pressure = match options.pressure {
-        Some(place) if place >= block => {
-            return Err(Error::Input(format!(
-                "--pressure is {place}, but a block has the unknowns 0 to {}; --block sets its size",
-                block - 1
-            )));
-        }
-        Some(place) => (place, true),
-        None if block == 1 || options.complex || !matches!(options.precond, Precond::Auto | Precond::Cpr) => (0, false),
-        None => {
-            let (place, share) = election(&options.ranks, matrix::pressure_vote(matrix, block), matrix.rows());
-            (place, share >= MAJORITY)
-        }
-    };
-    let may_renumber =
-        options.ordering != Ordering::Natural && !options.ranks.several() && matrix.rows() >= CACHED_ROWS;
-    let scattered = may_renumber && matrix::is_scattered(matrix, block);
-    let leak = (!B::QUEUED).then(|| options.ranks.sums(matrix::leak(matrix))).map(|[net, gross]| net / gross);
-    Ok(Sampled { block, pressure, scattered, depth: matrix::depth(matrix), leak })
 }

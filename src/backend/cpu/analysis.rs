@@ -20,7 +20,8 @@ fn survey_piece(a: Blocks<1>, first: usize, complex: bool, out: (&mut [f64], &mu
     let size = |value: f64| value.abs().to_bits();
     let (mut survey, mut highest, mut lowest) = (Survey::default(), 0.0_f64, f64::INFINITY);
     for (row, ((largest, diagonal), fixed)) in (first..).zip(out.0.iter_mut().zip(out.1).zip(out.2)) {
-        let (columns, values) = Some(a.row(row)).map(|(at, its)| (at, its.as_flattened().as_flattened())).unwrap();
+        let (columns, blocks) = a.row(row);
+        let values = blocks.as_flattened().as_flattened();
         let (mut own, mut others) = (0, 0);
         for (&column, &value) in columns.iter().zip(values) {
             let on_diagonal = u64::from(column as usize == row).wrapping_neg();

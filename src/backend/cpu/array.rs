@@ -31,13 +31,18 @@ unsafe impl<T: Send> Send for Array<T> {}
 unsafe impl<T: Sync> Sync for Array<T> {}
 
 impl<T: Element> Array<T> {
-    /// Its elements are whatever the memory held, which for plain numbers is some value.
+    /// Its elements are whatever the memory held. A debug build sets every bit, so that tests catch their use.
     pub fn new(len: usize) -> Result<Self> {
         let shortage = || Error::HostMemory { needed: (len as u64).saturating_mul(size_of::<T>() as u64) };
         let layout = Layout::array::<T>(len.max(1)).and_then(|it| it.align_to(CACHE_LINE)).map_err(|_| shortage())?;
-        // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { MiMalloc.alloc(layout) }).ok_or_else(shortage)?.cast();
-        Ok(Self { start, len, owner: Owner::Allocator(layout) })
+        // SAFETY: the size is not zero. The bytes are pages from the system, perhaps written since by foreign code;
+        // behind `black_box` the compiler cannot take them for uninitialised, and any bits are a valid element.
+        let start = NonNull::new(std::hint::black_box(unsafe { MiMalloc.alloc(layout) })).ok_or_else(shortage)?;
+        if cfg!(debug_assertions) {
+            // SAFETY: they have just been allocated.
+            unsafe { start.write_bytes(u8::MAX, layout.size()) };
+        }
+        Ok(Self { start: start.cast(), len, owner: Owner::Allocator(layout) })
     }
 
     pub fn zeros(len: usize) -> Result<Self> {

@@ -64,7 +64,9 @@ fn strong_graph<const N: usize>(a: &Bsr<Cpu>, strength: Strength) -> Result<Patt
         }
         let place = (!has_diagonal).then(|| first + kept[..count].partition_point(|&column| (column as usize) < row));
         columns.truncate(first + count);
-        place.inspect(|&place| columns.insert(place, row as u32));
+        if let Some(place) = place {
+            columns.insert(place, row as u32);
+        }
     })
 }
 

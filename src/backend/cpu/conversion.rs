@@ -75,7 +75,7 @@ impl Conversion for Cpu {
         };
         let source = |index: usize| order.map_or(index, |order| order[index] as usize);
         to.values(area, |row, out| {
-            order.inspect(|order| a.pattern.prefetch_rows(&order[row..], Some((from, area))));
+            a.pattern.prefetch_rows(order.map_or(&[], |order| &order[row..]), (from, area));
             let old = a.pattern.range(source(row));
             let (columns, blocks) = (&a.pattern.columns[old.clone()], &from[old.start * area..]);
             for (k, &column) in to.row(row).iter().enumerate() {

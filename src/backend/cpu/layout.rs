@@ -141,6 +141,49 @@ fn interleave<S: Element, T: Element>(rows: [&[S]; SLICE], slice: &mut [T], conv
     }
 }
 
+/// `row` gives the columns of a row of the window, and `area` elements for each.
+impl Window {
+    #[inline(always)]
+    fn fill_slices<'a, S: Element, T: Element>(
+        &self,
+        mut place: &mut [T],
+        area: usize,
+        row: impl Fn(usize) -> (&'a [u32], &'a [S]),
+        convert: impl Fn(S) -> T,
+    ) {
+        for (rows, width) in self.slices() {
+            let slice = place.split_off_mut(..rows.len() * width * area).expect("the window holds its slices");
+            match <[u8; SLICE]>::try_from(rows) {
+                Ok(rows) => interleave(rows.map(|own| row(own.into()).1), slice, &convert),
+                Err(_) => slice.iter_mut().zip(row(rows[0].into()).1).for_each(|(to, &from)| *to = convert(from)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn fill_diagonals<'a, S: Element, T: Element>(
+        &self,
+        place: &mut [T],
+        area: usize,
+        row: impl Fn(usize) -> (&'a [u32], &'a [S]),
+        convert: impl Fn(S) -> T,
+    ) {
+        let width = self.diagonals.len();
+        for (slice, first) in place.chunks_mut(SLICE * width * area).zip((0..).step_by(SLICE)) {
+            let rows: [_; SLICE] = std::array::from_fn(|lane| row(first + lane));
+            interleave(rows.map(|(_, elements)| elements), slice, &convert);
+            // A row that lacks a diagonal moves its blocks up to their own, the last first.
+            for (lane, (columns, _)) in rows.into_iter().enumerate().filter(|(_, row)| row.0.len() < width) {
+                let at = |slot: usize, element: usize| (slot * area + element) * SLICE + lane;
+                for (k, &column) in columns.iter().enumerate().rev() {
+                    let slot = self.diagonals.partition_point(|&start| start < column - (first + lane) as u32);
+                    (0..area).for_each(|element| slice.swap(at(k, element), at(slot, element)));
+                }
+            }
+        }
+    }
+}
+
 impl Layout {
     pub fn new(a: &Pattern<Cpu>, part: Part, sliced: bool) -> Result<Self> {
         let cols = a.own_cols();
@@ -176,34 +219,14 @@ impl Layout {
         let tasks = split(&mut arranged, sizes).into_iter().zip(self.windows.chunks(WINDOWS_IN_A_TASK));
         map(tasks.enumerate(), |(task, (mut rest, windows))| {
             for (window, number) in windows.iter().zip(task * WINDOWS_IN_A_TASK..).filter(|it| size(it.0) > 0) {
-                let span = |row: usize| span(a, (self.part, self.cols), number * WINDOW + row);
-                let elements = |row: usize| Some(span(row)).map(|it| &from[it.start * area..it.end * area]).unwrap();
-                let mut next = |blocks| rest.split_off_mut(..blocks * area).expect("the window holds its slices");
-                for (rows, width) in window.slices() {
-                    match (<[u8; SLICE]>::try_from(rows), next(rows.len() * width)) {
-                        (Ok(rows), slice) => interleave(rows.map(|row| elements(row.into())), slice, &convert),
-                        (_, slice) => {
-                            slice.iter_mut().zip(elements(rows[0].into())).for_each(|it| *it.0 = convert(*it.1))
-                        }
-                    }
-                }
-                let width = window.diagonals.len();
-                for first in (0..WINDOW).step_by(SLICE).filter(|_| width > 0) {
-                    let (rows, slice) = (std::array::from_fn(|lane| elements(first + lane)), next(SLICE * width));
-                    interleave(rows, slice, &convert);
-                    // A row that lacks a diagonal moves its later blocks up, the last first.
-                    for lane in (0..SLICE).filter(|&lane| rows[lane].len() < width * area) {
-                        let (columns, mut slot) = (&a.columns[span(first + lane)], width);
-                        for (k, &column) in columns.iter().enumerate().rev() {
-                            slot = window.diagonals[..slot]
-                                .iter()
-                                .rposition(|&it| it == column - (first + lane) as u32)
-                                .unwrap();
-                            (0..area).for_each(|e| {
-                                slice.swap((k * area + e) * SLICE + lane, (slot * area + e) * SLICE + lane)
-                            });
-                        }
-                    }
+                let row = |row: usize| {
+                    let span = span(a, (self.part, self.cols), number * WINDOW + row);
+                    (&a.columns[span.clone()], &from[span.start * area..span.end * area])
+                };
+                let place = rest.split_off_mut(..size(window) * area).expect("the task holds its windows");
+                match window.diagonals.is_empty() {
+                    true => window.fill_slices(place, area, row, &convert),
+                    false => window.fill_diagonals(place, area, row, &convert),
                 }
             }
         });

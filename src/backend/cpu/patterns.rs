@@ -100,7 +100,7 @@ impl Patterns for Cpu {
         let positions = inverse_order(order);
         Pattern::build((a.rows, a.cols), |row, columns| {
             let first = columns.len();
-            a.prefetch_rows(&order[row..], None);
+            a.prefetch_rows(&order[row..], (&[], 0));
             columns.extend(a.row(order[row] as usize).iter().map(|&column| positions[column as usize]));
             columns[first..].sort_unstable();
         })

@@ -108,7 +108,7 @@ pub fn collect_rows<S: Send>(
             let likely =
                 ((entries as f64 / wave.end as f64 * 1.25 * (rows - wave.end) as f64) as usize).min(64 * entries);
             let room = (entries + likely).min(limit);
-            (columns, values) = (regrown(&columns, room)?, regrown(&values, room * area)?);
+            (columns, values) = (regrown(columns, before, room)?, regrown(values, before * area, room * area)?);
         }
         let places = split(&mut values[before * area..], lengths.clone().map(|length| length * area));
         map(
@@ -125,9 +125,10 @@ pub fn collect_rows<S: Send>(
     Ok(Some((Pattern::with_lengths(starts, cols, columns), values)))
 }
 
-fn regrown<T: Element>(old: &Array<T>, len: usize) -> Result<Array<T>> {
+fn regrown<T: Element>(mut old: Array<T>, kept: usize, len: usize) -> Result<Array<T>> {
+    old.shorten(kept);
     let mut new = Array::new(len)?;
-    Cpu.copy(old, &mut new, 0).map(|()| new)
+    Cpu.copy(&old, &mut new, 0).map(|()| new)
 }
 
 impl Pattern<Cpu> {
@@ -143,13 +144,13 @@ impl Pattern<Cpu> {
 
     /// Asks for rows that will soon be read, and for the values that go with them.
     #[inline(always)]
-    pub fn prefetch_rows(&self, coming: &[u32], values: Option<(&[f64], usize)>) {
+    pub fn prefetch_rows(&self, coming: &[u32], (values, area): (&[f64], usize)) {
         if let Some(&[.., near, _, _, _, far]) = coming.first_chunk::<8>() {
             prefetch(&self.starts, far as usize);
             let Range { start, end } = self.range(near as usize);
             for k in [start, start.midpoint(end), end] {
                 prefetch(&self.columns, k);
-                values.inspect(|(values, area)| prefetch(values, k * area));
+                prefetch(values, k * area);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Ghosts, Halo, joined};
 use crate::Result;
-use crate::backend::cpu::Cpu;
+use crate::backend::cpu::{Cpu, tabulate};
 use crate::backend::{Backend, Bsr, Origin, Pattern, Shape};
 use crate::distributed::Shares;
 use crate::matrix::{Csr, inverse_order};
@@ -120,19 +120,28 @@ impl<B: Backend> Bsr<B> {
     }
 
     fn stacked(&self, device: &B, below: &Bsr<Cpu>, rows: usize, ghosts: Arc<Ghosts>) -> Result<Self> {
-        let (top, entries) = (&*self.pattern, self.pattern.entries());
-        if entries + below.pattern.entries() > crate::matrix::MAX_ENTRIES {
+        let whole = self.pattern.stacked(device, &below.pattern)?;
+        let pattern = Pattern { rows, cols: ghosts.cols(), ghosts: Some(ghosts), ..whole };
+        let values = joined(device, &self.values, self.pattern.entries() * self.shape.area(), &below.values)?;
+        Ok(Self::new(pattern, self.shape, values))
+    }
+}
+
+impl<B: Backend> Pattern<B> {
+    /// These rows and then those of `below`, with as many columns as that has.
+    pub fn stacked(&self, device: &B, below: &Pattern<Cpu>) -> Result<Self> {
+        let entries = self.entries();
+        if entries + below.entries() > crate::matrix::MAX_ENTRIES {
             return Err(crate::Error::too_many_blocks());
         }
-        let starts: Vec<u32> = below.pattern.starts.iter().map(|start| entries as u32 + start).collect();
-        let pattern = Pattern {
-            rows,
-            cols: ghosts.cols(),
-            longest: top.longest.max(below.pattern.longest),
-            starts: joined(device, &top.starts, top.rows, &starts)?,
-            columns: joined(device, &top.columns, entries, &below.pattern.columns)?,
-            ghosts: Some(ghosts),
-        };
-        Ok(Self::new(pattern, self.shape, joined(device, &self.values, entries * self.shape.area(), &below.values)?))
+        let starts = tabulate(below.rows + 1, |row| entries as u32 + below.starts[row])?;
+        Ok(Self {
+            rows: self.rows + below.rows,
+            cols: below.cols,
+            longest: self.longest.max(below.longest),
+            starts: joined(device, &self.starts, self.rows, &starts)?,
+            columns: joined(device, &self.columns, entries, &below.columns)?,
+            ghosts: None,
+        })
     }
 }

@@ -137,7 +137,7 @@ impl Ghosts {
 }
 
 /// The first `len` elements of `head`, followed by `tail`.
-pub fn joined<B: Memory, T: Element>(device: &B, head: &Buf<B, T>, len: usize, tail: &[T]) -> Result<Buf<B, T>> {
+fn joined<B: Memory, T: Element>(device: &B, head: &Buf<B, T>, len: usize, tail: &[T]) -> Result<Buf<B, T>> {
     let mut whole = device.alloc(len + tail.len())?;
     device.copy(head, &mut whole, 0)?;
     device.copy(&device.upload(tail)?, &mut whole, len)?;

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::backend::cpu::{Cpu, split};
 use crate::backend::{Bsr, Pattern, Shape};
 use crate::distributed::{Ranks, Route};
-use crate::matrix::{Csr, row_range};
+use crate::matrix::Csr;
 use crate::memory::zeroed;
 use crate::parallel::{map, pieces};
 
@@ -43,14 +43,17 @@ impl Bsr<Cpu> {
         // The own columns move ahead of the lower ghosts.
         let places = |columns: &[u32]| {
             let before = |column: usize| columns.partition_point(|&it| (it as usize) < column);
-            columns.first().filter(|&&first| (first as usize) < own.start).map(|_| (before(own.start), before(own.end)))
+            let has_lower = columns.first().is_some_and(|&first| (first as usize) < own.start);
+            if has_lower { (before(own.start), before(own.end)) } else { (0, 0) }
         };
         pattern.each_row(values, 1, |row, values| {
-            places(pattern.row(row)).inspect(|&(lower, end)| values[..end].rotate_left(lower));
+            let (lower, end) = places(pattern.row(row));
+            values[..end].rotate_left(lower);
         });
         let mut columns = std::mem::replace(&mut pattern.columns, Vec::new().into());
         pattern.each_row(&mut columns, 1, |_, columns| {
-            places(columns).inspect(|&(lower, end)| columns[..end].rotate_left(lower));
+            let (lower, end) = places(columns);
+            columns[..end].rotate_left(lower);
             columns.iter_mut().for_each(|column| *column = number(*column));
         });
         (pattern.columns, pattern.cols) = (columns, ghosts.cols());
@@ -60,10 +63,6 @@ impl Bsr<Cpu> {
 impl HostRows<'_> {
     fn rows(self) -> usize {
         self.starts.len() - 1
-    }
-
-    pub fn with_cols(self, cols: usize) -> Self {
-        Self { cols, ..self }
     }
 
     fn lengths(self) -> Vec<u32> {
@@ -78,7 +77,7 @@ impl HostRows<'_> {
     ) -> Result<Bsr<Cpu>> {
         const PIECE: usize = 2048;
         let (area, base) = (self.shape.area(), self.starts[0] as usize);
-        let span = |row| Some(row_range(self.starts, source(row))).map(|it| it.start - base..it.end - base).unwrap();
+        let span = |row| self.starts[source(row)] as usize - base..self.starts[source(row) + 1] as usize - base;
         let lengths = std::iter::once(0).chain((0..rows).map(|row| span(row).len() as u32));
         let mut pattern = Pattern::with_lengths(lengths.collect(), cols, Vec::new().into());
         pattern.columns = zeroed(pattern.starts[rows] as usize)?.into();

@@ -61,9 +61,7 @@ pub fn read(
     }
     let triplets = sent_to_owners(triplets, symmetry, ranks)?;
     let (written, assembled) = (triplets.rows.len(), triplets.assemble(Symmetry::General, &mut Vec::new()));
-    let Some(sparse) = Some(ranks.any(assembled.is_err())).filter(|failed| !failed).and(assembled.ok()) else {
-        return Ok(None);
-    };
+    let (false, Ok(sparse)) = (ranks.any(assembled.is_err()), assembled) else { return Ok(None) };
     notes.extend(repeats_note(ranks.total(written - sparse.cols.len())));
     let (block, size_line) = (header.block, Some(header.size_line));
     Ok(Some(Document { content: Content::Sparse(sparse), block, size_line, base, notes }))

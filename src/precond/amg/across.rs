@@ -62,7 +62,10 @@ fn join_lone_rows(boundary: &Boundary, starts: &[u32], ghosts: &Ghosts, labels: 
             let (row, closest) = (rows[at], entries.pattern.range(at).filter(|&k| label_at(k) != NONE).max_by_key(tie));
             let is_root = || entries.pattern.row(at).iter().all(|&column| priority(column) < priority(row));
             let label = closest.map(label_at).or_else(|| is_root().then_some(labels[row as usize]));
-            label.inspect(|&label| (labels[row as usize], settled[row as usize]) = (label, label)).is_none()
+            if let Some(label) = label {
+                (labels[row as usize], settled[row as usize]) = (label, label);
+            }
+            label.is_none()
         });
     }
     Ok(())

@@ -7,7 +7,7 @@ use rayon::slice::ParallelSliceMut;
 
 use super::WellTerm;
 use crate::backend::cpu::{Cpu, tabulate};
-use crate::backend::{Backend, Bsr, Buf, Builder, Ghosts, Part, Pattern, Real, Shape, joined};
+use crate::backend::{Backend, Bsr, Buf, Builder, Ghosts, Part, Pattern, Real, Shape};
 use crate::krylov::Preconditioner;
 use crate::matrix::MAX_ENTRIES;
 use crate::parallel::map;
@@ -114,20 +114,8 @@ impl WellTerm {
 
 /// The entries of either pattern, as the product [I I]·[A; border], so that A's can stay on the device.
 fn union<B: Backend>(device: &B, a: &Pattern<B>, border: &Pattern<Cpu>) -> Result<Pattern<B>> {
-    let (above, rows, entries) = (a.rows, a.rows + border.rows, a.entries());
-    if entries + border.entries() > MAX_ENTRIES {
-        return Err(Error::too_many_blocks());
-    }
-    let starts = tabulate(border.rows + 1, |row| entries as u32 + border.starts[row])?;
-    let stacked = Pattern {
-        rows,
-        cols: border.cols,
-        longest: a.longest.max(border.longest),
-        starts: joined(device, &a.starts, above, &starts)?,
-        columns: joined(device, &a.columns, entries, &border.columns)?,
-        ghosts: None,
-    };
-    let identities = Pattern::build((border.rows, rows), |row, columns| {
+    let (above, stacked) = (a.rows, a.stacked(device, border)?);
+    let identities = Pattern::build((border.rows, stacked.rows), |row, columns| {
         columns.extend((row < above).then_some(row as u32));
         columns.push((above + row) as u32);
     })?;

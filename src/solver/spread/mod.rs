@@ -10,7 +10,7 @@ use std::time::Instant;
 use self::placement::Placement;
 use super::engine::{Engine, Listener};
 use super::judge::{not_finite, wrong_length};
-use super::{Block, Device, Facts, Options, Progress, Seconds, Solution, problem};
+use super::{Block, Device, Facts, Options, Progress, Seconds, Solution, sample};
 use crate::matrix::{self, Csr, Wells};
 use crate::{Error, Ranks, Result, Traffic};
 
@@ -30,15 +30,18 @@ impl Spread {
         let matrix = given.as_ref();
         let (began, ranks) = (Instant::now(), &options.ranks);
         let shares = ranks.shares(matrix.rows());
-        problem::check(matrix, options)?;
+        super::check::check(matrix, options)?;
         // The plan depends on the kind of device, and all ranks must follow one.
         let device = match ranks.any(device.opencl.is_none()) && device.opencl.is_some() {
             true => Device::cpu_because("another rank works on its CPU"),
             false => device.clone(),
         };
         // A last block that is not full would leave a gap between a rank's own columns and its ghosts.
-        let parts = if options.complex { 2 } else { 1 };
-        let block = Some(problem::block_size(matrix, options)?).filter(|&it| shares.total().is_multiple_of(it));
+        let parts = options.parts();
+        let block = Some(sample::block_size(matrix, options)?).filter(|&it| shares.total().is_multiple_of(it));
+        if block.is_none() && options.pressure.is_some() {
+            return Err(Error::Input("on several ranks, --pressure needs a --block that divides the rows".into()));
+        }
         let (placement, rows) = Placement::of(matrix, shares.clone(), block.unwrap_or(parts), options)?;
         let wells = |wells: &Arc<Wells>| -> Result<_> {
             let (b, c) = (placement.columns(&wells.b)?, placement.columns(&wells.c)?);
@@ -128,7 +131,12 @@ impl Engine for Spread {
         let began = Instant::now();
         let is_known = matrix.is_csr() && self.fingerprint == Some(matrix::fingerprint(matrix));
         if self.options.ranks.any(!is_known || matrix.cols() != self.placement.users.total()) {
-            let options = Options { keep_structure: true, ..self.options.clone() };
+            let mut options = Options { keep_structure: true, ..self.options.clone() };
+            let (old, new) = (&self.placement.users, options.ranks.shares(matrix.rows()));
+            if new.total() == old.total() {
+                let route = old.route_to(&new);
+                options.near_null = options.near_null.iter().map(|mode| route.carry(mode, 1)).collect::<Result<_>>()?;
+            }
             return Self::new(&self.device, Cow::Borrowed(matrix), &options).map(|fresh| *self = fresh);
         }
         let rows = self.placement.rows(matrix)?;

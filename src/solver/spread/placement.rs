@@ -11,8 +11,8 @@ use crate::{Ordering, Ranks, Result};
 
 /// A rank may have this many times the mean number of entries before rows are moved.
 const IMBALANCE: f64 = 1.03;
-/// With a larger share of the entries in other ranks' columns, the numbering has no locality to go by.
-const FOREIGN: f64 = 0.3;
+/// The share of the entries that may lie in other ranks' columns before the graph is partitioned.
+const FOREIGN: f64 = 0.2;
 
 pub struct Placement {
     /// How the report calls it.
@@ -92,19 +92,14 @@ impl Placement {
             placement.moves.push(Move::new(ranks, &destinations, None)?);
         }
         let mut rows = placement.rows(matrix)?;
-        let own = ranks.shares(rows.rows()).own();
-        let is_scattered = || {
-            let foreign = rows.indices().iter().filter(|&&column| !own.contains(&(column as usize))).count();
-            let [foreign, all] = ranks.sums([foreign, rows.nnz()].map(|count| count as f64));
-            foreign > FOREIGN * all && ranks.any(matrix::is_scattered(&rows, block))
-        };
-        let scattered = !everywhere && options.ordering != Ordering::Natural && is_scattered();
         let by_graph = match options.partition {
-            Partition::Auto => scattered,
-            asked => asked == Partition::Graph && !everywhere,
+            _ if everywhere => false,
+            Partition::Auto => options.ordering != Ordering::Natural && is_cut_badly(&rows, ranks),
+            asked => asked == Partition::Graph,
         };
-        if let Some((parts, clusters)) = by_graph.then(|| graph::partition(&rows, ranks, block)).transpose()?.flatten()
-        {
+        let parts = if by_graph { graph::partition(&rows, ranks, block)? } else { None };
+        if let Some((parts, clusters)) = parts {
+            let scattered = options.ordering != Ordering::Natural && ranks.any(matrix::is_scattered(&rows, block));
             // Where the user's order has no locality, that of the clusters replaces it.
             let shift = Move::new(ranks, &parts, Some(if scattered { &clusters } else { &parts }))?;
             rows = Cow::Owned(shift.rows(ranks, &rows)?);
@@ -149,6 +144,22 @@ impl Placement {
         }
         self.moves.iter().rev().try_fold(values, |values, shift| shift.back(&values))
     }
+}
+
+/// Whether consecutive rows make poor parts. They do if the numbering has no locality, if they are slabs of about one
+/// plane, and if a row has nothing in its own rank's columns, as the constraints at the end of a saddle-point system.
+fn is_cut_badly(rows: &Csr, ranks: &Ranks) -> bool {
+    let (own, starts) = (ranks.shares(rows.rows()).own(), rows.proper_indptr());
+    let is_foreign = |column: &u32| !own.contains(&(*column as usize));
+    let is_stranded = |row: usize| {
+        let range = matrix::row_range(&starts, row);
+        let mut nonzeros =
+            rows.indices()[range.clone()].iter().zip(&rows.data()[range]).filter(|entry| *entry.1 != 0.0);
+        nonzeros.next().is_some_and(|first| is_foreign(first.0) && nonzeros.all(|entry| is_foreign(entry.0)))
+    };
+    let foreign = rows.indices().iter().filter(|column| is_foreign(column)).count();
+    let [foreign, all] = ranks.sums([foreign as f64, rows.nnz() as f64]);
+    ranks.any((0..rows.rows()).any(is_stranded)) || foreign > FOREIGN * all
 }
 
 /// Shares of whole blocks with about equal entries, unless the user's are such.

@@ -68,7 +68,8 @@ fn multigrid_coarsens_across_ranks() {
     let springs = links.flat_map(|(i, j, k)| [(i, i, k), (j, j, k), (i, j, -k), (j, i, -k)]);
     let system = System::of(matrix(n, springs.chain([(0, 0, 1.0)])));
     let folder = Folder::with(&system);
-    let [one, six] = [1, 6].map(|ranks| folder.solved_on_ranks(&system, (ranks, On::Cpu), "--precond amg"));
+    let [one, six] =
+        [1, 6].map(|ranks| folder.solved_on_ranks(&system, (ranks, On::Cpu), "--precond amg --partition rows"));
     let coarsest = six["levels"].as_array().unwrap().last().unwrap()["rows"].as_u64().unwrap();
     assert!(coarsest <= 160 && iterations(&six) <= 1.5 * iterations(&one), "{one} {six}");
 }
@@ -104,7 +105,39 @@ fn the_last_resort_sees_the_whole_of_a_small_matrix() {
     // Every entry lies in another rank's columns, and GMRES alone gains nothing before its last step.
     let system =
         System { a: matrix(900, (0..900).map(|i| (i, (i + 301) % 900, 1.0))), b: [vec![1.0], vec![0.0; 899]].concat() };
-    assert_eq!(Folder::with(&system).solved_on_ranks(&system, (3, On::Cpu), "")["precond"], "ilut");
+    assert_eq!(Folder::with(&system).solved_on_ranks(&system, (3, On::Cpu), "--partition rows")["precond"], "ilut");
+}
+
+#[test]
+fn constraints_stay_with_their_unknowns() {
+    let (n, ties) = (3600, (0..1200).flat_map(|k| [(3600 + k, 3 * k, 1.0), (3600 + k, 3 * k + 1, -1.0)]));
+    let both_ways = ties.flat_map(|(i, j, value)| [(i, j, value), (j, i, value)]);
+    let system = System::of(matrix(n + 1200, entries(&grid(60, 0.1)).chain(both_ways)));
+    assert_eq!(Folder::with(&system).solved_on_ranks(&system, (3, On::Cpu), "--precond ilut")["partition"], "graph");
+}
+
+#[test]
+fn near_null_vectors_serve_a_sequence_whose_shares_change() {
+    let (folder, first) = (Folder::new(), System::of(grid(80, 0.01)));
+    let wider = (2..2000).flat_map(|i| [(i, i, 1.0), (i - 2, i - 2, 1.0), (i, i - 2, -1.0), (i - 2, i, -1.0)]);
+    let second = System::of(matrix(6400, entries(&first.a).chain(wider)));
+    folder.write_system("a1", "b1", &first);
+    folder.write_system("a2", "b2", &second);
+    folder.write_columns("ones", &[&[1.0; 6400]]);
+    folder.on_ranks(4, "solve a1 a2 -b b{number} -o x{number} --near-null ones --precond amg").exits(0);
+    second.assert_solved_by(&values(&folder.read("x2")), 1e-8);
+}
+
+#[test]
+fn a_stale_copy_on_another_node_is_not_read() {
+    let (system, solve) = (System::of(grid(40, 1.0)), "solve a.mtx -b b.mtx -o x.mtx");
+    let (here, there) = (Folder::with(&system), Folder::new());
+    there.write("a.mtx", &here.read("a.mtx").replace("5e0", "7e0"));
+    let stale = std::fs::File::options().write(true).open(there.path("a.mtx")).unwrap();
+    stale.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let mut command = here.on_ranks(1, solve);
+    command.args([":", "-n", "1", "-wdir"]).arg(there.path("")).arg(binary()).args(solve.split(' ')).exits(0);
+    system.assert_solved_by(&values(&here.read("x.mtx")), 1e-8);
 }
 
 fn wells_may_span_ranks(on: On) {
