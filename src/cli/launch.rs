@@ -27,7 +27,7 @@ pub fn require_alike(path: &Path, contents: &[u8]) -> Result<(), Error> {
 /// No other thread may be running.
 pub unsafe fn mend_driver_list() {
     const NAME: &str = "OCL_ICD_FILENAMES";
-    let Some(inherited) = announced().and_then(|_| std::env::var(NAME).ok()) else { return };
+    let Some(inherited) = std::env::var("OMPI_COMM_WORLD_SIZE").and(std::env::var(NAME)).ok() else { return };
     let launchers = std::fs::read(format!("/proc/{}/environ", std::os::unix::process::parent_id())).unwrap_or_default();
     let (launchers, head) = (String::from_utf8_lossy(&launchers), format!("{NAME}={inherited}"));
     let after = launchers.split('\0').skip_while(|entry| *entry != head).skip(1);

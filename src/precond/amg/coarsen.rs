@@ -28,13 +28,13 @@ impl<B: Backend> Modes<B> {
     }
 }
 
-pub struct Fine<B: Backend> {
-    pub a: Bsr<B>,
+pub struct Fine<'a, B: Backend> {
+    pub a: &'a Bsr<B>,
     pub inverse: Diagonal<B>,
     /// How far the rows' Gershgorin bounds exceed the spectral radius.
     pub slack: f64,
     /// Without these, the constant in each unknown of a block.
-    pub modes: Option<Modes<B>>,
+    pub modes: Option<&'a Modes<B>>,
     pub symmetric: bool,
     pub finest: bool,
 }
@@ -48,7 +48,7 @@ pub struct Coarser<B: Backend, T: Real> {
 
 /// The next level, or nothing where coarsening stalls.
 pub fn coarsen<B: Backend, T: Real>(on: Builder<B>, fine: Fine<B>, log: &mut Log) -> Result<Option<Coarser<B, T>>> {
-    let (device, a) = (on.device, &fine.a);
+    let (device, a) = (on.device, fine.a);
     let threshold = THRESHOLDS[usize::from(!fine.finest)];
     let longest = 256.max(16 * a.pattern.mean_length());
     let filtered = a.filtered(on, Strength { threshold, symmetric: fine.symmetric, longest })?;
@@ -61,11 +61,11 @@ pub fn coarsen<B: Backend, T: Real>(on: Builder<B>, fine: Fine<B>, log: &mut Log
         Ok((Arc::new(aggregates), Arc::new(membership)))
     })?;
     let (count, members) = (ranks.total(membership.own_cols()), ranks.total(membership.entries()));
-    let edge = fine.modes.as_ref().map_or(a.shape.rows, |modes| modes.count);
+    let edge = fine.modes.map_or(a.shape.rows, |modes| modes.count);
     if members == 0 || count as f64 > LEAST_PROGRESS * ranks.total(a.pattern.rows) as f64 {
         return Ok(None);
     }
-    let (tentative, modes) = tentative(device, membership, a.shape.rows, fine.modes.as_ref())?;
+    let (tentative, modes) = tentative(device, membership, a.shape.rows, fine.modes)?;
     log.step(device, "aggregation")?;
 
     // The bound is generous for small levels, which are nearly dense and cost nothing.

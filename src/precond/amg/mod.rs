@@ -20,6 +20,8 @@ use crate::krylov::Preconditioner;
 
 /// A level of at most this many rows is inverted, on the host. The time for that grows with the cube.
 const DENSE_ROWS: usize = 160;
+/// The most entries of a level that is gathered because the ranks cannot coarsen it apart.
+const STALLED_ENTRIES: usize = 10_000_000;
 
 struct Transfer<B: Backend, T: Real> {
     restrict: Split<B, T>,
@@ -63,8 +65,9 @@ impl<B: Backend, T: Real> Amg<B, T> {
         log: &mut Log,
     ) -> Result<Self> {
         let (device, ranks, mut levels) = (on.device, a.pattern.ranks(), Vec::new());
+        let mut has_stalled = false;
         loop {
-            if gathered::suits(&a, !finest) {
+            if has_stalled || gathered::suits(&a, !finest) {
                 let modes = modes.map(|modes| modes.gathered(device, &ranks)).transpose()?;
                 let whole = Self::from_level(on, a.gathered(device)?, (None, finest), symmetric, modes, log)?;
                 let bottom = Gathered::new(device, Box::new(whole), &ranks, a.rows())?;
@@ -84,9 +87,15 @@ impl<B: Backend, T: Real> Amg<B, T> {
             log.step(device, "smoothers")?;
 
             let x = device.alloc(a.rows())?;
-            let fine = Fine { a, inverse, slack: smoother.slack, modes, symmetric, finest };
+            let fine = Fine { a: &a, inverse, slack: smoother.slack, modes: modes.as_ref(), symmetric, finest };
             let Some(Coarser { a: coarse, modes: coarse_modes, restrict, prolong }) = coarsen::coarsen(on, fine, log)?
             else {
+                // Aggregates with modes end at a rank's boundary, which may be all that stops them.
+                has_stalled = ranks.several() && modes.is_some() && !finest && entries <= STALLED_ENTRIES;
+                if has_stalled {
+                    log.levels.pop();
+                    continue;
+                }
                 levels.push(Level { smoother, x, transfer: None });
                 return Ok(Self { levels, bottom: None });
             };
