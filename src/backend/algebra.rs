@@ -67,7 +67,7 @@ impl<B: Backend> Bsr<B> {
     ) -> Result<Option<Self>> {
         let on = on.into();
         let stacked = self.pattern.ghosts.as_ref().map(|ghosts| right.with_rows_for(on.device, ghosts)).transpose()?;
-        let right = stacked.as_ref().unwrap_or(right);
+        let right = stacked.as_ref().map_or(right, |(whole, _)| whole);
         let find = || {
             let found = on.device.product_pattern(&self.pattern, &right.pattern, mask, limit.min(MAX_ENTRIES))?;
             let too_full = self.pattern.ranks().any(found.is_none());
@@ -95,11 +95,11 @@ impl<B: Backend> Bsr<B> {
         more: &[&Self],
         limit: usize,
     ) -> Result<Option<Self>> {
-        let (mut factors, mut ghosts) = (vec![(self, None)], self.pattern.ghosts.clone());
+        let (mut factors, mut ghosts) = (vec![self.clone()], self.pattern.ghosts.clone());
         for &next in more {
-            let below;
-            (below, ghosts) = ghosts.map(|ghosts| next.rows_for(device, &ghosts)).transpose()?.unzip();
-            factors.push((next, below));
+            let whole;
+            (whole, ghosts) = ghosts.map(|ghosts| next.with_rows_for(device, &ghosts)).transpose()?.unzip();
+            factors.push(whole.unwrap_or_else(|| next.clone()));
         }
         let product = fused(&factors, limit.min(MAX_ENTRIES))?;
         let too_full = self.pattern.ranks().any(product.is_none());

@@ -125,6 +125,11 @@ pub trait Patterns: Memory {
     fn blocked(&self, a: &Pattern<Self>, block: usize) -> Result<Pattern<Self>>;
     /// The entries in these columns.
     fn columns_within(&self, a: &Pattern<Self>, columns: Range<usize>) -> Result<Pattern<Self>>;
+    /// The rows with an entry in this column or a later one.
+    fn rows_reaching(&self, a: &Pattern<Self>, column: usize) -> Result<Vec<u32>> {
+        let starts = self.download(&self.columns_within(a, column..a.cols)?.starts)?;
+        Ok((0..).zip(starts.windows(2)).filter(|(_, ends)| ends[0] < ends[1]).map(|(row, _)| row).collect())
+    }
     /// One entry in each row, in the column that `map` gives; none where it says `NONE`.
     fn pattern_of_map(&self, map: &Buf<Self, u32>, cols: usize) -> Result<Pattern<Self>>;
     fn transposed(&self, a: &Pattern<Self>) -> Result<Pattern<Self>>;

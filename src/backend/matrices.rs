@@ -86,11 +86,13 @@ pub struct Bsr<B: Memory> {
     pub pattern: Arc<Pattern<B>>,
     pub shape: Shape,
     pub values: Arc<Buf<B>>,
+    /// Rows that stand for ghosts, in the CPU's set-up steps. Any other device gets them after its own rows.
+    pub below: Option<Arc<Bsr<Cpu>>>,
 }
 
 impl<B: Memory> Bsr<B> {
     pub fn new(pattern: impl Into<Arc<Pattern<B>>>, shape: Shape, values: impl Into<Buf<B>>) -> Self {
-        Self { pattern: pattern.into(), shape, values: Arc::new(values.into()) }
+        Self { pattern: pattern.into(), shape, values: Arc::new(values.into()), below: None }
     }
 
     /// A host matrix as it stands, with 1×1 blocks.

@@ -44,9 +44,8 @@ pub trait Backend:
     const FUSED_PRODUCT: Option<FusedProduct<Self>> = None;
 }
 
-/// The product of two or three matrices, or nothing if it has more than so many blocks. Under several ranks, each
-/// comes with the rows that stand for the ghosts of the one before.
-pub type FusedProduct<B> = fn(&[(&Bsr<B>, Option<Bsr<cpu::Cpu>>)], usize) -> Result<Option<Bsr<B>>>;
+/// The product of two or three matrices, or nothing if it has more than so many blocks.
+pub type FusedProduct<B> = fn(&[Bsr<B>], usize) -> Result<Option<Bsr<B>>>;
 
 /// What a buffer can hold.
 pub trait Element: bytemuck::Pod + Send + Sync {}

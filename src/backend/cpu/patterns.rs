@@ -83,6 +83,11 @@ impl Patterns for Cpu {
         })
     }
 
+    fn rows_reaching(&self, a: &Pattern<Self>, column: usize) -> Result<Vec<u32>> {
+        let reaches = |&row: &u32| a.row(row as usize).last().is_some_and(|&last| last as usize >= column);
+        Ok((0..a.rows as u32).filter(reaches).collect())
+    }
+
     fn pattern_of_map(&self, map: &Array<u32>, cols: usize) -> Result<Pattern<Self>> {
         Pattern::build((map.len(), cols), |row, columns| columns.extend((map[row] != NONE).then_some(map[row])))
     }

@@ -2,20 +2,20 @@
 
 use super::block::{invert, with_edge};
 use super::parallel::{each_block, fill, tabulate};
+use super::rows::Blocks;
 use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Pressure, PressureSystem, Real};
 
 fn cell_weights<const N: usize>(a: &Bsr<Cpu>, unknown: usize, row: usize, weights: &mut [f64]) {
-    let block = |k: usize| &a.values[k * N * N..][..N * N];
-    let mut sum = [[0.0; N]; N];
-    for mirror in a.pattern.row(row).iter().filter_map(|&column| a.pattern.find(column as usize, row)) {
-        sum.as_flattened_mut().iter_mut().zip(block(mirror)).for_each(|(sum, entry)| *sum += entry);
+    let (a, mut sum) = (Blocks::<N>::of(a), [[0.0; N]; N]);
+    for mirror in a.entries(row).filter_map(|(column, _)| a.get(column, row)) {
+        sum.as_flattened_mut().iter_mut().zip(mirror.as_flattened()).for_each(|(sum, entry)| *sum += entry);
     }
     invert::<N>(sum.as_flattened_mut());
-    let (w, diagonal) = (sum[unknown], block(a.pattern.find(row, row).expect("the diagonal is stored")));
+    let (w, diagonal) = (sum[unknown], a.get(row, row).expect("the diagonal is stored"));
     let most = w.iter().fold(0.0, |most, w| w.abs().max(most));
-    let own: f64 = (0..N).map(|i| w[i] * diagonal[i * N + unknown]).sum();
+    let own: f64 = (0..N).map(|i| w[i] * diagonal[i][unknown]).sum();
     weights.copy_from_slice(&w.map(|w| w / if own < 0.0 { -most } else { most }));
 }
 

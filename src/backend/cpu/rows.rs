@@ -20,11 +20,17 @@ pub struct Blocks<'a, const N: usize> {
     pub starts: &'a [u32],
     pub columns: &'a [u32],
     pub values: &'a [Square<N>],
+    below: Option<&'a Bsr<Cpu>>,
 }
 
 impl<'a, const N: usize> Blocks<'a, N> {
     pub fn of(a: &'a Bsr<Cpu>) -> Self {
-        Self { starts: &a.pattern.starts, columns: &a.pattern.columns, values: squares(&a.values) }
+        Self {
+            starts: &a.pattern.starts,
+            columns: &a.pattern.columns,
+            values: squares(&a.values),
+            below: a.below.as_deref(),
+        }
     }
 
     #[inline(always)]
@@ -39,9 +45,13 @@ impl<'a, const N: usize> Blocks<'a, N> {
         columns.iter().map(|&column| column as usize).zip(blocks)
     }
 
+    /// An entry, whose row may be one that stands for a ghost.
     #[inline(always)]
     pub fn get(self, row: usize, column: usize) -> Option<&'a Square<N>> {
-        let (columns, blocks) = self.row(row);
+        let (columns, blocks) = match row.checked_sub(self.starts.len() - 1).zip(self.below) {
+            Some((ghost, below)) => Self::of(below).row(ghost),
+            None => self.row(row),
+        };
         columns.binary_search(&(column as u32)).ok().map(|k| &blocks[k])
     }
 }

@@ -32,7 +32,7 @@ pub struct Factor<'a> {
 
 impl<'a> From<&'a Bsr<Cpu>> for Factor<'a> {
     fn from(a: &'a Bsr<Cpu>) -> Self {
-        Self { pattern: &a.pattern, shape: a.shape, values: &a.values, below: None }
+        Self { pattern: &a.pattern, shape: a.shape, values: &a.values, below: a.below.as_deref() }
     }
 }
 
@@ -210,8 +210,8 @@ pub fn product(
 }
 
 /// The product of whole matrices.
-pub fn fused(parts: &[(&Bsr<Cpu>, Option<Bsr<Cpu>>)], limit: usize) -> Result<Option<Bsr<Cpu>>> {
-    let factors: Vec<_> = parts.iter().map(|(top, below)| Factor { below: below.as_ref(), ..(*top).into() }).collect();
+pub fn fused(matrices: &[Bsr<Cpu>], limit: usize) -> Result<Option<Bsr<Cpu>>> {
+    let factors: Vec<_> = matrices.iter().map(Factor::from).collect();
     let shape = Shape { rows: factors[0].shape.rows, cols: factors[factors.len() - 1].shape.cols };
     Ok(product(&factors, &|_| true, limit)?.map(|(pattern, values)| Bsr::new(pattern, shape, values)))
 }

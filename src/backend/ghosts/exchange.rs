@@ -55,33 +55,40 @@ impl<B: Backend> Bsr<B> {
         Ok(Self::new(pattern, self.shape, values))
     }
 
+    /// Some rows, on the host.
+    fn chosen(&self, device: &B, rows: &[u32]) -> Result<Bsr<Cpu>> {
+        let choice = device.pattern_of_map(&device.upload(rows)?, self.pattern.rows)?;
+        let (edge, identities) = (self.shape.rows, device.identity_blocks(rows.len(), self.shape.rows)?);
+        Self::new(choice, Shape::square(edge), identities).times(device, self)?.transfer(device, &Cpu)
+    }
+
     pub fn boundary(&self, device: &B) -> Result<Boundary> {
-        let all = self.columns_within(device, self.pattern.own_cols()..self.pattern.cols)?.transfer(device, &Cpu)?;
-        let rows = all.pattern.filled_rows();
-        Ok(Boundary { entries: all.host_rows().reordered(&rows)?, rows })
+        let ghosts = self.pattern.own_cols()..self.pattern.cols;
+        let rows = device.rows_reaching(&self.pattern, ghosts.start)?;
+        Ok(Boundary { entries: self.chosen(device, &rows)?.columns_within(&Cpu, ghosts)?, rows })
     }
 
     /// The right side of a product whose left side has these ghosts: the same rows, and those of the ghosts below.
-    pub(in crate::backend) fn with_rows_for(&self, device: &B, left: &Ghosts) -> Result<Self> {
-        let (below, ghosts) = self.rows_for(device, left)?;
-        self.stacked(device, &below, self.pattern.rows + below.pattern.rows, ghosts)
-    }
-
-    /// Those rows alone, and the ghosts that both parts have together.
-    pub(in crate::backend) fn rows_for(&self, device: &B, left: &Ghosts) -> Result<(Bsr<Cpu>, Arc<Ghosts>)> {
+    pub(in crate::backend) fn with_rows_for(&self, device: &B, left: &Ghosts) -> Result<(Self, Arc<Ghosts>)> {
         let (Halo { route, wanted }, Some(ghosts)) = (left.halo()?, &self.pattern.ghosts) else {
             unreachable!("both sides of a product are shared, or neither");
         };
-        let choice = device.pattern_of_map(&device.upload(wanted)?, self.pattern.rows)?;
-        let (edge, identities) = (self.shape.rows, device.identity_blocks(wanted.len(), self.shape.rows)?);
-        let chosen = Self::new(choice, Shape::square(edge), identities).times(device, self)?;
-        let arrived = chosen.with_global_columns(device)?.host_rows().carried(route)?;
+        let sent = self.chosen(device, wanted)?.host_rows().renumbered(ghosts.shares.total(), ghosts.to_global())?;
+        let arrived = sent.host_rows().carried(route)?;
 
         let ghosts = ghosts.widened(arrived.pattern.columns.iter().copied(), 1);
         let arrivals = inverse_order(&left.sorted.iter().map(|ghost| ghost.1).collect::<Vec<_>>());
         let rows = (arrivals.len(), |ghost: usize| arrivals[ghost] as usize);
         let below = arrived.host_rows().rearranged(rows, (ghosts.cols(), ghosts.to_local()))?;
-        Ok((below, ghosts))
+        Ok((self.above(device, below, self.pattern.rows + arrivals.len(), &ghosts)?, ghosts))
+    }
+
+    /// The matrix with more rows below. The CPU reads them where they are, which saves a copy of its own.
+    fn above(&self, device: &B, below: Bsr<Cpu>, rows: usize, ghosts: &Arc<Ghosts>) -> Result<Self> {
+        if B::QUEUED {
+            return self.stacked(device, &below, rows, ghosts.clone());
+        }
+        Ok(Self { below: Some(Arc::new(below)), ..self.clone() })
     }
 
     /// The entries that other ranks have in the own columns, as a row for each ghost of a numbering of the rows, which
@@ -105,7 +112,7 @@ impl<B: Backend> Bsr<B> {
     /// A square matrix in which a kernel finds the mirror image of every entry: it has uncounted rows for its ghosts.
     pub fn with_mirrors(&self, device: &B) -> Result<Self> {
         let Some(ghosts) = &self.pattern.ghosts else { return Ok(self.clone()) };
-        self.stacked(device, &self.foreign_entries(device, ghosts)?.0, self.pattern.rows, ghosts.clone())
+        self.above(device, self.foreign_entries(device, ghosts)?.0, self.pattern.rows, ghosts)
     }
 
     /// The matrix whose transpose begins with this rank's rows of the transpose, and the ghosts of those.

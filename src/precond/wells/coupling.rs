@@ -56,7 +56,7 @@ impl<B: Backend, T: Real> Coupling<B, T> {
         let Perforations { cells, equations, by_cell } = of_c;
         let some =
             (equations.len() < gather.pattern.rows).then(|| gather.host_rows().reordered(equations)).transpose()?;
-        let on_device = |Bsr { pattern, shape, values }: &Bsr<Cpu>, ghosts| -> Result<Bsr<B>> {
+        let on_device = |Bsr { pattern, shape, values, .. }: &Bsr<Cpu>, ghosts| -> Result<Bsr<B>> {
             Ok(Bsr::new(pattern.transfer(&Cpu, device)?.with_ghosts(ghosts), *shape, device.upload(values)?))
         };
         Ok(Self {

@@ -28,6 +28,8 @@ pub fn patterns(bench: &mut Bench, case: &Case) -> Result<()> {
         device.columns_within(&a.transfer(&Cpu, device)?, a.cols / 3..a.cols - a.cols / 4)?.transfer(device, &Cpu)?
     });
     bench.patterns("columns_within", &kept);
+    bench
+        .equal("rows_reaching", &both!(bench, device => device.rows_reaching(&a.transfer(&Cpu, device)?, a.cols / 2)?));
     bench.equal("clusters", &both!(bench, device => device.download(&device.clusters(&a.transfer(&Cpu, device)?)?)?));
     Ok(())
 }
