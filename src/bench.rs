@@ -109,7 +109,7 @@ impl<B: Backend> Timer<'_, B> {
         let upper = a.packed(device, Part::Upper)?;
         self.time(names[4], triangle + diagonal + 3 * vector, || device.recur(&upper, step(), [0.0; 2], &x, &mut y))?;
         drop((packed, lower, upper));
-        let mut ilu = ilu0::build(device.into(), a, &ilu0::order(device.into(), a, options.ordering)?, log)?;
+        let mut ilu = ilu0::build(device.into(), a, &ilu0::order(device.into(), (a, 1), options.ordering)?, log)?;
         self.time(names[5], matrix + 4 * vector, || ilu.apply(device, &b, &mut y))
     }
 

@@ -45,7 +45,8 @@ impl<B: Backend, T: Real> Cpr<B, T> {
             (wells.map(|wells| wells.with_diagonal(device, a)).transpose()?, gathered::suits(a, false));
         let smoothed = corrected.as_ref().unwrap_or(a);
         let smoothed = if whole { smoothed.gathered(device)? } else { smoothed.own_part(device)? };
-        let (order, (weights, columns, amg)) = ilu0::order_during(on, &smoothed, ordering, multigrid)?;
+        let shares = if whole { 1 } else { a.pattern.ranks().count() };
+        let (order, (weights, columns, amg)) = ilu0::order_during(on, (&smoothed, shares), ordering, multigrid)?;
         let wells = wells.map(|wells| wells.coupling(device, Some(unknown))).transpose()?;
         let (mut ilu, cells): (Boxed<B, T>, _) = (Box::new(ilu0::build(on, &smoothed, &order, log)?), a.pattern.rows);
         if whole {

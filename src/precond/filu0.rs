@@ -46,7 +46,7 @@ fn swept_factors<B: Backend>(device: &B, a: &Bsr<B>, sweeps: usize) -> Result<Bs
 
 /// The exact factors, brought back from the order of their levels to that of the matrix.
 fn exact_factors<B: Backend>(on: Builder<B>, a: &Bsr<B>, log: &mut Log) -> Result<Bsr<B>> {
-    let order = ilu0::order(on, a, Ordering::Natural)?;
+    let order = ilu0::order(on, (a, 1), Ordering::Natural)?;
     let lu = ilu0::factors(on, a, &order, log)?.lu;
     let Some(order) = &order.1.order else { return Ok(lu) };
     let values =

@@ -16,19 +16,23 @@ const SLABS: usize = 32;
 const STAGE_VALUES: usize = 1_000_000;
 const LONGEST_CYCLE: usize = 12;
 
+/// A matrix, and the number of such shares that make the system.
+pub type Share<'a, B> = (&'a Bsr<B>, usize);
+
 /// The pattern of a matrix on the host, with what the choice of an order depends on.
 struct Graph {
     rows: usize,
     starts: Vec<u32>,
     columns: Vec<u32>,
+    /// With those of the other ranks, so that their number does not change the colours, and with them the iterations.
     values: usize,
     ordering: Ordering,
     queued: bool,
 }
 
 impl Graph {
-    fn of<B: Backend>(device: &B, a: &Bsr<B>, ordering: Ordering) -> Result<Self> {
-        let (rows, values) = (a.pattern.rows, a.pattern.entries() * a.shape.area());
+    fn of<B: Backend>(device: &B, (a, shares): Share<B>, ordering: Ordering) -> Result<Self> {
+        let (rows, values) = (a.pattern.rows, shares * a.pattern.entries() * a.shape.area());
         let ordering =
             if ordering == Ordering::Auto && !B::QUEUED && rows < 4 * SLAB_ROWS { Ordering::Natural } else { ordering };
         let (starts, columns) = match ordering {
@@ -75,12 +79,12 @@ pub type Order = Arc<(&'static str, Schedule)>;
 /// Finds the order on the host, while `meanwhile` keeps the device busy.
 pub fn order_during<B: Backend, R: Send>(
     on: Builder<B>,
-    a: &Bsr<B>,
+    a: Share<B>,
     ordering: Ordering,
     meanwhile: impl FnOnce() -> Result<R> + Send,
 ) -> Result<(Order, R)> {
     // Downloads on a second thread can slow NVIDIA's later launches by a third, which only a large one repays.
-    let (device, is_needed, is_large) = (on.device, !on.replays(), a.pattern.entries() > 1 << 21);
+    let (device, is_needed, is_large) = (on.device, !on.replays(), a.0.pattern.entries() > 1 << 21);
     let fetch = |is_due: bool| (is_needed && is_due).then(|| Graph::of(device, a, ordering)).transpose();
     let early = fetch(!is_large)?;
     let find = || fetch(is_large).map(|late| early.or(late).as_ref().map(choose));
@@ -89,7 +93,7 @@ pub fn order_during<B: Backend, R: Send>(
     Ok((on.recall(|| Ok(chosen.expect("an order was chosen, since none is recorded")))?, result))
 }
 
-pub fn order<B: Backend>(on: Builder<B>, a: &Bsr<B>, ordering: Ordering) -> Result<Order> {
+pub fn order<B: Backend>(on: Builder<B>, a: Share<B>, ordering: Ordering) -> Result<Order> {
     on.recall(|| Ok(choose(&Graph::of(on.device, a, ordering)?)))
 }
 

@@ -137,7 +137,8 @@ fn build_in<B: Backend, T: Real>(kind: Precond, input: Input<B>, log: &mut Log) 
         },
         (Precond::Ilu0, _) => {
             let own = input.a.own_part(device)?;
-            Box::new(ilu0::build(on, &own, &ilu0::order(on, &own, input.ordering)?, log)?)
+            let order = ilu0::order(on, (&own, input.a.pattern.ranks().count()), input.ordering)?;
+            Box::new(ilu0::build(on, &own, &order, log)?)
         }
         (Precond::Filu0, _) => Box::new(Filu0::new(&input, log)?),
         (Precond::Chebyshev, _) => Box::new(Polynomial::chebyshev(&input, input.tuning.degree.into())?),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::check::check;
-use super::sample::{Sampled, leak, sample};
+use super::sample::{Sampled, sample};
 use super::structure::Structure;
 use super::wells::ExactWells;
 use super::{Facts, Options, Signs};
@@ -76,8 +76,8 @@ impl<B: Backend> Problem<B> {
         };
         let (values, same) = join(upload, || matrix::fingerprint(matrix) == fingerprint);
         let a = Bsr { values: values?, ..self.a.clone() };
-        let sampled = || Sampled { leak: leak::<B>(matrix, options), ..self.sampled };
-        same.then(|| Self::analyse(device, a, sampled(), options)).transpose()
+        // What the host found stays, so that a method which works is not dropped for a small change in the leak.
+        same.then(|| Self::analyse(device, a, self.sampled, options)).transpose()
     }
 
     fn analyse(device: &B, a: Bsr<B>, sampled: Sampled, options: &Options) -> Result<Self> {

@@ -64,10 +64,6 @@ pub fn sample<B: Backend>(matrix: &Csr, options: &Options) -> Result<Sampled> {
         options.ordering != Ordering::Natural && !options.ranks.several() && matrix.rows() >= CACHED_ROWS;
     let scattered = may_renumber && matrix::is_scattered(matrix, block);
     let [depth] = options.ranks.largest([matrix::depth(matrix) as f64]);
-    Ok(Sampled { block, pressure, scattered, depth: depth as usize, leak: leak::<B>(matrix, options) })
-}
-
-/// See [`Facts::leak`](super::Facts::leak).
-pub fn leak<B: Backend>(matrix: &Csr, options: &Options) -> Option<f64> {
-    (!B::QUEUED).then(|| options.ranks.sums(matrix::leak(matrix))).map(|[net, gross]| net / gross)
+    let leak = (!B::QUEUED).then(|| options.ranks.sums(matrix::leak(matrix))).map(|[net, gross]| net / gross);
+    Ok(Sampled { block, pressure, scattered, depth: depth as usize, leak })
 }
