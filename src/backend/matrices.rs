@@ -151,6 +151,7 @@ impl Bsr<Cpu> {
     }
 
     /// A new scalar matrix as sprs holds it.
+    #[cfg(feature = "mpi")]
     pub fn into_csr(self) -> Csr {
         let (Pattern { rows, cols, starts, columns, .. }, values) = self.into_arrays();
         // SAFETY: a pattern's columns are sorted, distinct and in range.
