@@ -16,6 +16,7 @@ mod patterns;
 mod pressure;
 mod products;
 mod recurrences;
+mod row_sums;
 mod rows;
 mod sparse_product;
 mod triangles;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::block::with_edge;
 use super::parallel::{split, tabulate};
-use super::sparse_product::{self, Factor};
-use super::{Array, Cpu, scramble};
+use super::row_sums::Factor;
+use super::{Array, Cpu, scramble, sparse_product};
 use crate::Result;
 use crate::backend::{CLUSTER, CLUSTER_REACH, NONE, Pattern, Patterns, Shape};
 use crate::matrix::{inverse_order, row_range};
