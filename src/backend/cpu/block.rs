@@ -37,7 +37,9 @@ pub fn add_product(factor: f64, a: &[f64], b: &[f64], sum: &mut [f64], shape: Sh
 
 #[inline(always)]
 pub fn product<const N: usize>(a: &Square<N>, b: &Square<N>) -> Square<N> {
-    a.map(|line| std::array::from_fn(|j| (1..N).fold(line[0] * b[0][j], |sum, m| sum + line[m] * b[m][j])))
+    let mut sum = [[0.0; N]; N];
+    add_product(1.0, a.as_flattened(), b.as_flattened(), sum.as_flattened_mut(), Shape::square(N), N);
+    sum
 }
 
 /// A square block times a vector.
