@@ -3,9 +3,11 @@
 
     corners.py target/release/bellsolve DIR --rows 1000000 --device gpu
     corners.py target/release/bellsolve DIR --systems grid2d wells --methods cg+amg bicgstab+ilu0
+    corners.py target/release/bellsolve DIR --systems pump.mtx dam.npz
 
 Needs numpy and scipy >= 1.12. The matrices are kept in DIR. The columns in ns are for each entry of the matrix: the
 set-up, and one iteration. "auto/best" is the set-up and solve with no flags over those of the fastest named method.
+Each figure is the best of --repeats processes.
 """
 
 import argparse
@@ -21,9 +23,9 @@ import numpy as np
 import scipy.sparse as sp
 from workloads import flux_matrix
 
-PRECONDS = ("jacobi", "chebyshev", "ilu0", "filu0", "amg")
-# Seconds for the run with no flags, and for building the kernels of a method.
-AUTO_LIMIT, BUILD_ALLOWANCE = 300, 3
+PRECONDS = ("none", "jacobi", "chebyshev", "ilu0", "filu0", "amg")
+# Seconds for the run with no flags, for building the kernels of a method, and for a start without any.
+AUTO_LIMIT, BUILD_ALLOWANCE, START_ALLOWANCE = 300, 3, 0.5
 
 
 def tridiagonal(rows: int, dimensions: int, stencil: Sequence[float]) -> sp.csr_matrix:
@@ -98,10 +100,13 @@ SYSTEMS: dict[str, Callable[[int], sp.csr_matrix]] = {
     **{f"blocks{size}": partial(blocks, size=size) for size in (2, 4, 6, 8)},
     **{make.__name__: make for make in (flow, shuffled, complex_shift)},
 }
+NAMES = (*SYSTEMS, "wells")
 
 
 def inputs(binary: Path, folder: Path, name: str, rows: int) -> list[object]:
     """The arguments that name a system's files, which are written if need be."""
+    if name not in NAMES:
+        return [name]
     path = folder / f"{name}_{rows}.npz"
     if name == "wells":
         rhs, *wells = (folder / f"wells_{rows}_{part}.npz" for part in ("rhs", "B", "C", "D"))
@@ -117,10 +122,11 @@ def inputs(binary: Path, folder: Path, name: str, rows: int) -> list[object]:
     return [path]
 
 
-def methods(name: str) -> list[str]:
-    solver = "bicgstab" if name in ("flow", "complex_shift", "wells") else "cg"
-    more = ["cpr"] * (name == "wells") + ["block-jacobi"] * (solver != "cg" or name.startswith("blocks"))
-    robust = ["gmres+ilu0", "gmres+amg", "gmres+ilut"] * (solver != "cg")
+def methods(binary: Path, matrix: object) -> list[str]:
+    facts = json.loads(subprocess.check_output([binary, "info", str(matrix), "--json"]))["solver"]
+    solver = "cg" if facts["symmetric"] and facts["diagonal"] in ("positive", "negative") else "bicgstab"
+    more = ["cpr"] * (facts["pressure"] is not None) + ["block-jacobi"] * (facts["block"] > 1)
+    robust = ["gmres+ilu0", "gmres+amg"] * (solver != "cg") + ["gmres+ilut"]
     return [f"{solver}+{precond}" for precond in (*PRECONDS, *more)] + robust
 
 
@@ -137,6 +143,12 @@ def cost(report: Any) -> float:
     return float(report["seconds"]["setup"] + report["seconds"]["solve"]) if report.get("converged") else math.inf
 
 
+def fastest(words: Sequence[object], limit: float, repeats: int) -> Any:
+    first = solve(words, limit)
+    again = [solve(words, limit) for _ in range(repeats - 1 if first.get("converged") else 0)]
+    return min([first, *again], key=cost)
+
+
 def show(label: str, report: Any) -> None:
     cells = report["status"]
     if report.get("converged"):
@@ -148,16 +160,17 @@ def show(label: str, report: Any) -> None:
 
 
 def race(args: argparse.Namespace, name: str) -> None:
-    words = [args.binary, "solve", *inputs(args.binary, args.folder, name, args.rows), "--device", args.device, "--json"]
-    auto = solve(words, AUTO_LIMIT)
+    files = inputs(args.binary, args.folder, name, args.rows)
+    words = [args.binary, "solve", *files, "--device", args.device, "--json"]
+    auto = fastest(words, AUTO_LIMIT, args.repeats)
     print(name + (": {rows} rows, {entries} entries, block {block}".format(**auto) if "rows" in auto else ""))
     chosen = [f"{tried['solver']}+{tried['precond']}" for tried in (*auto["given_up"], auto)] if "rows" in auto else []
     show("auto " + ", ".join(chosen), auto)
-    overhead = BUILD_ALLOWANCE + auto.get("seconds", {}).get("read", 0)
+    overhead = (START_ALLOWANCE if args.device == "cpu" else BUILD_ALLOWANCE) + auto.get("seconds", {}).get("read", 0)
     limit, costs = min(AUTO_LIMIT, overhead + args.patience * cost(auto)), {}
-    for method in methods(name) if args.methods is None else args.methods:
+    for method in methods(args.binary, files[0]) if args.methods is None else args.methods:
         solver, precond = method.split("+")
-        report = solve([*words, "--solver", solver, "--precond", precond], limit)
+        report = fastest([*words, "--solver", solver, "--precond", precond], limit, args.repeats)
         show(method, report)
         costs[method] = cost(report)
     if min(costs.values(), default=math.inf) < math.inf:
@@ -166,13 +179,13 @@ def race(args: argparse.Namespace, name: str) -> None:
 
 
 def main() -> None:
-    names = [*SYSTEMS, "wells"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--systems", nargs="+", choices=names, default=names)
+    parser.add_argument("--systems", nargs="+", default=NAMES, help=f"matrix files, or any of: {', '.join(NAMES)}")
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--methods", nargs="*", metavar="SOLVER+PRECOND", help="with none, only the run with no flags")
     parser.add_argument("--patience", type=float, default=3, help="a method is stopped at about this many times auto's time")
     args = parser.parse_args()
