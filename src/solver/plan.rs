@@ -24,13 +24,14 @@ pub enum Effort {
 }
 
 #[rustfmt::skip]
-const PLAN: [Line; 12] = [
+const PLAN: [Line; 13] = [
     Line(|it| it.reservoir,             Krylov::Auto,     Precond::Cpr,       Brief,   "a reservoir Jacobian"),
     Line(|it| it.shallow,               Krylov::Auto,     Precond::Chebyshev, Trial,   "perhaps too easy to repay a set-up"),
-    Line(|it| it.leaky,                 Krylov::Auto,     Precond::Jacobi,    Trial,   "perhaps too easy to repay a set-up"),
+    Line(|it| it.easy,                  Krylov::Auto,     Precond::Jacobi,    Trial,   "perhaps too easy to repay a set-up"),
     Line(|it| it.to_match,              Krylov::Gmres,    Precond::Ilut,      Brief,   "small, with zeros on the diagonal"),
     Line(|it| it.elliptic && it.waves,  Krylov::Gmres,    Precond::Amg,       Brief,   "complex, with a diagonal of one sign"),
     Line(|it| it.elliptic && !it.waves, Krylov::Auto,     Precond::Amg,       Brief,   "a diagonal of one sign"),
+    Line(|it| it.few_waves,             Krylov::Gmres,    Precond::Ilut,      Brief,   "small and complex"),
     Line(|_| true,                      Krylov::Auto,     Precond::Ilu0,      Brief,   "small, or not suited to multigrid"),
     Line(|it| it.for_cg,                Krylov::Cg,       Precond::Amg,       Patient, "definite so far, but slow to converge"),
     Line(|it| it.large && it.for_cg,    Krylov::Bicgstab, Precond::Ilu0,      Brief,   "symmetric, but perhaps indefinite"),
@@ -46,8 +47,8 @@ struct Case {
     large: bool,
     /// Whether a polynomial may be done before multigrid is set up, since a few products cross the whole matrix.
     shallow: bool,
-    /// The same for the CPU, where a set-up costs some 200 steps of Jacobi, and CG takes about 3.5 over the leak.
-    leaky: bool,
+    /// The same for Jacobi on the CPU.
+    easy: bool,
     /// Whether ILU0 is likely to fail, and that would cost more than ILUT's set-up on the host.
     to_match: bool,
     /// Whether it is a reservoir Jacobian that repays CPR.
@@ -56,19 +57,16 @@ struct Case {
     elliptic: bool,
     /// Whether it may well be indefinite, as wave equations are, which multigrid bears only under GMRES.
     waves: bool,
+    /// Whether it is also too small for multigrid, and ILUT costs the CPU less than a long wait for ILU0.
+    few_waves: bool,
     for_cg: bool,
 }
 
 impl Case {
     fn new(facts: &Facts, options: &Options, queued: bool) -> Self {
         let one_sign = matches!(facts.diagonal, Signs::Positive | Signs::Negative);
-        // Blocks and mixed units mean near-null vectors that multigrid does not know, and so more iterations.
-        let least_rows = match queued {
-            true => 200,
-            false if facts.block == 1 && facts.spread <= 24 => 10_000,
-            false => 50_000,
-        };
-        let (large, reservoir) = (facts.rows >= least_rows, facts.pressure.is_some());
+        let (waves, reservoir) = (options.complex && !facts.symmetric, facts.pressure.is_some());
+        let large = facts.rows >= if queued { 200 } else { least_rows_on_cpu(facts, waves) };
         // Each rank's ILU0 knows nothing of the others, which the pressure does not bear.
         let pays_cpr = large || facts.rows >= 2000 || options.ranks.several();
         let (on_gpu, zeros) = (queued && large && !reservoir, facts.diagonal == Signs::WithZeros);
@@ -77,22 +75,48 @@ impl Case {
         let shallow = (facts.depth <= 64 && facts.rows <= 300_000) || (facts.hubs && facts.scattered);
         // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
         let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs;
-        // A small system has ILU0 to beat, which is cheaper than multigrid. Fixed unknowns in other units only seem to leak.
-        let least_leak = if facts.rows >= 10_000 { 1.0 / 50.0 } else { 1.0 / 6.0 };
-        let is_leaky = facts.leak.is_some_and(|leak| leak > least_leak) && facts.spread <= 12;
-        let is_leaky = is_leaky || (large && facts.hubs && facts.depth <= 8);
+        let is_small = facts.rows >= 200 && facts.entries <= 500_000 && !options.ranks.several();
         Self {
             rows: facts.rows,
             large,
             shallow: on_gpu && shallow && !is_cheap && !zeros && options.near_null.is_empty(),
-            leaky: !queued && facts.symmetric && one_sign && !reservoir && is_leaky,
-            to_match: zeros && !reservoir && facts.rows >= 200 && facts.entries <= 500_000 && !options.ranks.several(),
+            easy: !queued && one_sign && !reservoir && suits_jacobi(facts),
+            to_match: zeros && !reservoir && is_small,
             reservoir: reservoir && pays_cpr,
             elliptic,
-            waves: options.complex && !facts.symmetric,
+            waves,
+            few_waves: waves && is_small && !queued && !elliptic,
             for_cg: facts.symmetric && one_sign,
         }
     }
+}
+
+/// The CPU's scalar ILU0 costs the square of a row's length, and is applied without vector instructions.
+fn has_dear_factors(facts: &Facts) -> bool {
+    facts.block == 1 && facts.entries >= 10 * facts.rows
+}
+
+/// The rows from which multigrid beats ILU0 on the CPU.
+fn least_rows_on_cpu(facts: &Facts, waves: bool) -> usize {
+    // Mixed units and coupled equations mean near-null vectors that multigrid does not know, and so more iterations.
+    match facts {
+        _ if facts.spread > 24 => 50_000,
+        _ if waves || has_dear_factors(facts) => 2_000,
+        Facts { block: 1, .. } => 10_000,
+        Facts { symmetric: true, .. } => 5_000,
+        _ => 50_000,
+    }
+}
+
+/// Whether Jacobi may be done on the CPU before another method is set up. Multigrid's set-up costs some 200 steps of
+/// it, and CG takes about 3.5 over the leak.
+fn suits_jacobi(facts: &Facts) -> bool {
+    // ILU0, which a small system has to beat, is cheaper than multigrid; and a step of BiCGStab costs two of CG.
+    let least_leak = if facts.symmetric && facts.rows >= 10_000 { 1.0 / 50.0 } else { 1.0 / 6.0 };
+    // Fixed unknowns in other units only seem to leak, and so do coupled equations.
+    let is_plain = facts.spread <= 12 && (facts.symmetric || facts.block == 1);
+    let is_leaky = is_plain && facts.leak.is_some_and(|leak| leak > least_leak);
+    is_leaky || (has_dear_factors(facts) && facts.rows < 10_000) || (facts.symmetric && facts.hubs && facts.depth <= 8)
 }
 
 /// A method to try.
@@ -255,6 +279,20 @@ mod tests {
     fn the_cpu_tries_jacobi_first_only_where_errors_die_quickly() {
         let first = |leak| plan(&Facts { leak: Some(leak), ..POISSON }, &Options::default(), false)[0].method.precond;
         assert_eq!([first(0.05), first(0.01)], [Precond::Jacobi, Precond::Amg]);
+    }
+
+    #[test]
+    fn the_cpu_keeps_ilu0_for_small_real_systems_with_short_rows() {
+        let start = |facts, complex| {
+            let rungs = plan(&facts, &Options { complex, ..Options::default() }, false);
+            [rungs[0].method.precond, rungs[1].method.precond]
+        };
+        let small = Facts { rows: 4000, entries: 28_000, symmetric: false, ..POISSON };
+        assert_eq!(start(small, false)[0], Precond::Ilu0);
+        assert_eq!(start(Facts { leak: Some(0.5), ..small }, false), [Precond::Jacobi, Precond::Ilu0]);
+        assert_eq!(start(Facts { entries: 100_000, ..small }, false), [Precond::Jacobi, Precond::Amg]);
+        assert_eq!(start(Facts { block: 2, ..small }, true)[0], Precond::Amg);
+        assert_eq!(start(Facts { block: 2, rows: 1000, ..small }, true)[0], Precond::Ilut);
     }
 
     #[test]
