@@ -99,10 +99,11 @@ fn has_dear_factors(facts: &Facts) -> bool {
 /// The rows from which multigrid beats ILU0 on the CPU.
 fn least_rows_on_cpu(facts: &Facts, waves: bool) -> usize {
     // Mixed units and coupled equations mean near-null vectors that multigrid does not know, and so more iterations.
+    // Short rows of scalars are one equation, however its coefficients vary.
     match facts {
+        Facts { block: 1, .. } if !has_dear_factors(facts) => 10_000,
         _ if facts.spread > 24 => 50_000,
-        _ if waves || has_dear_factors(facts) => 2_000,
-        Facts { block: 1, .. } => 10_000,
+        _ if waves || facts.block == 1 => 2_000,
         Facts { symmetric: true, .. } => 5_000,
         _ => 50_000,
     }
