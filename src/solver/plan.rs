@@ -113,7 +113,9 @@ fn least_rows_on_cpu(facts: &Facts, waves: bool) -> usize {
 /// it, and CG takes about 3.5 over the leak.
 fn suits_jacobi(facts: &Facts) -> bool {
     // ILU0, which a small system has to beat, is cheaper than multigrid; and a step of BiCGStab costs two of CG.
-    let least_leak = if facts.symmetric && facts.rows >= 10_000 { 1.0 / 50.0 } else { 1.0 / 6.0 };
+    // Blocks share the work on the pattern, which makes multigrid cheaper too.
+    let ratio = if facts.block == 1 { 50.0 } else { 25.0 };
+    let least_leak = if facts.symmetric && facts.rows >= 10_000 { 1.0 / ratio } else { 1.0 / 6.0 };
     // Fixed unknowns in other units only seem to leak, and so do coupled equations.
     let is_plain = facts.spread <= 12 && (facts.symmetric || facts.block == 1);
     let is_leaky = is_plain && facts.leak.is_some_and(|leak| leak > least_leak);
