@@ -1,6 +1,6 @@
 //! Saad's ILUT: Gaussian elimination by rows that keeps only the largest entries of each.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Fill;
@@ -16,45 +16,43 @@ const UNSTABLE: f64 = 1e-8;
 pub(super) fn ilut(rows: impl ExactSizeIterator<Item = impl Iterator<Item = (usize, f64)>>, fill: Fill) -> Csr {
     let n = rows.len();
     let mut lu = Rows { starts: vec![0], ..Rows::default() };
-    let mut work = WorkRow { values: vec![0.0; n], marks: vec![0; n.div_ceil(64)], words: BinaryHeap::new() };
+    let mut work = WorkRow { values: vec![0.0; n], owner: vec![u32::MAX; n], ..WorkRow::default() };
     let (mut lower, mut upper) = (Largest::default(), Largest::default());
     for (i, row) in rows.enumerate() {
+        work.begin(i as u32);
         let (mut length, mut sum, mut largest) = (0usize, 0.0, 0f64);
         for (column, value) in row {
-            work.add([(column as u32, value)]);
+            work.add(column as u32, value);
             (length, sum, largest) = (length + 1, sum + value.abs(), largest.max(value.abs()));
         }
         let room = (MAX_ENTRIES - lu.values.len() - (n - i)) / 2;
         let (keep, floor) = (length.saturating_add(fill.extra).min(room), fill.drop * sum / length.max(1) as f64);
 
         lower.begin(keep, floor);
-        upper.begin(keep, floor);
-        let mut diagonal = 0.0;
-        while let Some((k, value)) = work.pop_first() {
-            match (k as usize).cmp(&i) {
-                Ordering::Less => {
-                    let pivot = lu.pivots[k as usize];
-                    let multiplier = value / lu.values[pivot.at];
-                    // A multiplier that will not be kept is not used either, which stops fill from running along the band.
-                    if lower.offer(k, multiplier, multiplier.abs() * pivot.largest_in_row) {
-                        let rest = pivot.at + 1..lu.starts[k as usize + 1] as usize;
-                        work.add(
-                            lu.columns[rest.clone()].iter().zip(&lu.values[rest]).map(|(&j, u)| (j, -multiplier * u)),
-                        );
-                    }
+        while let Some(Reverse(k)) = work.left.pop() {
+            let pivot = lu.pivots[k as usize];
+            let multiplier = work.values[k as usize] / lu.values[pivot.at];
+            work.values[k as usize] = multiplier;
+            // A multiplier that will not be kept is not used either, which stops fill from running along the band.
+            if lower.offer(k, multiplier.abs() * pivot.largest_in_row) {
+                let rest = pivot.at + 1..lu.starts[k as usize + 1] as usize;
+                for (&column, &value) in lu.columns[rest.clone()].iter().zip(&lu.values[rest]) {
+                    work.add(column, -multiplier * value);
                 }
-                Ordering::Equal => diagonal = value,
-                Ordering::Greater => _ = upper.offer(k, value, value.abs()),
             }
+        }
+        upper.begin(keep, floor);
+        for &column in &work.right {
+            upper.offer(column, work.values[column as usize].abs());
         }
 
         let beside = upper.largest();
-        let pivot = safe_pivot(diagonal, largest, beside);
-        lu.append(&lower);
+        let pivot = safe_pivot(work.values[i], largest, beside);
+        lu.append(&mut lower, &work.values);
         lu.pivots.push(Pivot { at: lu.values.len(), largest_in_row: beside.max(pivot.abs()) });
         lu.columns.push(i as u32);
         lu.values.push(pivot);
-        lu.append(&upper);
+        lu.append(&mut upper, &work.values);
         lu.starts.push(lu.values.len() as u32);
     }
     Csr::new((n, n), lu.starts, lu.columns, lu.values)
@@ -87,84 +85,71 @@ struct Pivot {
 }
 
 impl Rows {
-    fn append(&mut self, chosen: &Largest) {
-        for &(column, value) in chosen.taken.iter().flatten() {
-            self.columns.push(column);
-            self.values.push(value);
-        }
+    fn append(&mut self, chosen: &mut Largest, values: &[f64]) {
+        let first = self.columns.len();
+        self.columns.extend(chosen.heap.drain().map(|Reverse((_, column))| column));
+        self.columns[first..].sort_unstable();
+        self.values.extend(self.columns[first..].iter().map(|&column| values[column as usize]));
     }
 }
 
 /// The row under elimination, spread over a dense array.
+#[derive(Default)]
 struct WorkRow {
-    /// Zero outside the row.
+    row: u32,
     values: Vec<f64>,
-    /// A bit for each column of the row. Setting one takes no branch, where a heap of columns would take several.
-    marks: Vec<u64>,
-    /// The words of `marks` that are not zero.
-    words: BinaryHeap<Reverse<usize>>,
+    /// The row that last wrote each value, which saves clearing them.
+    owner: Vec<u32>,
+    /// The columns before the diagonal that are still to be eliminated.
+    left: BinaryHeap<Reverse<u32>>,
+    /// The columns after the diagonal.
+    right: Vec<u32>,
 }
 
 impl WorkRow {
-    fn add(&mut self, terms: impl IntoIterator<Item = (u32, f64)>) {
-        let (values, marks) = (&mut self.values[..], &mut self.marks[..]);
-        for (column, term) in terms {
-            let word = column as usize / 64;
-            if marks[word] == 0 {
-                self.words.push(Reverse(word));
-            }
-            marks[word] |= 1 << (column % 64);
-            values[column as usize] += term;
-        }
+    fn begin(&mut self, row: u32) {
+        self.row = row;
+        self.right.clear();
+        (self.owner[row as usize], self.values[row as usize]) = (row, 0.0);
     }
 
-    /// Removes the entry in the lowest column.
-    fn pop_first(&mut self) -> Option<(u32, f64)> {
-        let &Reverse(word) = self.words.peek()?;
-        let marks = &mut self.marks[word];
-        let column = 64 * word + marks.trailing_zeros() as usize;
-        *marks &= *marks - 1;
-        if *marks == 0 {
-            self.words.pop();
+    fn add(&mut self, column: u32, value: f64) {
+        let at = column as usize;
+        if self.owner[at] == self.row {
+            self.values[at] += value;
+        } else {
+            (self.owner[at], self.values[at]) = (self.row, value);
+            if column < self.row { self.left.push(Reverse(column)) } else { self.right.push(column) }
         }
-        Some((column as u32, std::mem::take(&mut self.values[column])))
     }
 }
 
-/// The entries of largest magnitude among those offered.
+/// The columns of largest magnitude among those offered.
 #[derive(Default)]
 struct Largest {
     keep: usize,
     floor: f64,
-    /// In the order of the offers, with a gap where one has been pushed out.
-    taken: Vec<Option<(u32, f64)>>,
-    /// The magnitude and the place of each that is kept. The bits of a magnitude sort as it does.
-    heap: BinaryHeap<Reverse<(u64, usize)>>,
+    /// The bits of a magnitude sort as it does.
+    heap: BinaryHeap<Reverse<(u64, u32)>>,
 }
 
 impl Largest {
     fn begin(&mut self, keep: usize, floor: f64) {
         (self.keep, self.floor) = (keep, floor);
-        self.taken.clear();
-        self.heap.clear();
     }
 
-    /// Whether the entry is kept for now. One that has overflowed never is.
-    fn offer(&mut self, column: u32, value: f64, magnitude: f64) -> bool {
+    /// Whether the column is kept for now. One that has overflowed never is.
+    fn offer(&mut self, column: u32, magnitude: f64) -> bool {
         if !magnitude.is_finite() || magnitude <= self.floor {
             return false;
         }
-        let entry = Reverse((magnitude.to_bits(), self.taken.len()));
+        let entry = Reverse((magnitude.to_bits(), column));
         if self.heap.len() < self.keep {
             self.heap.push(entry);
-        } else if let Some(mut smallest) = self.heap.peek_mut().filter(|smallest| smallest.0.0 < magnitude.to_bits()) {
-            self.taken[smallest.0.1] = None;
-            *smallest = entry;
-        } else {
-            return false;
+            return true;
         }
-        self.taken.push(Some((column, value)));
-        true
+        let beaten = self.heap.peek_mut().filter(|smallest| smallest.0.0 < magnitude.to_bits());
+        beaten.map(|mut smallest| *smallest = entry).is_some()
     }
 
     fn largest(&self) -> f64 {
