@@ -6,7 +6,7 @@ use std::ops::Range;
 use multiversion::multiversion;
 
 use super::Cpu;
-use super::block::{add_product, prefetch};
+use super::block::add_product;
 use super::rows::Found;
 use crate::backend::{Bsr, Pattern, Shape};
 
@@ -42,16 +42,6 @@ impl<'a> Factor<'a> {
     fn room_for(self, left: Row) -> usize {
         let longest = self.pattern.longest.max(self.below.map_or(0, |below| below.pattern.longest));
         (left.0.len() * longest).min(self.cols()) + 1
-    }
-
-    /// Asks for the start and the end of a row that will soon be read.
-    #[inline(always)]
-    pub fn prefetch(self, row: u32) {
-        let ((columns, values), Range { start, end }) = self.row(row);
-        for k in [start, end] {
-            prefetch(columns, k);
-            prefetch(values, k * self.shape.area());
-        }
     }
 
     /// The arrays that hold a row, and where it lies in them.

@@ -152,16 +152,22 @@ impl Pattern<Cpu> {
         &self.columns[self.range(row)]
     }
 
-    /// Asks for rows that will soon be read, and for the values that go with them.
+    /// Asks for a row that will soon be read, and for the values that go with it.
     #[inline(always)]
-    pub fn prefetch_rows(&self, coming: &[u32], (values, area): (&[f64], usize)) {
+    pub fn prefetch_row(&self, row: u32, (values, area): (&[f64], usize)) {
+        let Range { start, end } = self.range(row as usize);
+        for k in [start, start.midpoint(end), end] {
+            prefetch(&self.columns, k);
+            prefetch(values, k * area);
+        }
+    }
+
+    /// The same, a few steps ahead in a list of rows.
+    #[inline(always)]
+    pub fn prefetch_rows(&self, coming: &[u32], values: (&[f64], usize)) {
         if let Some(&[.., near, _, _, _, far]) = coming.first_chunk::<8>() {
             prefetch(&self.starts, far as usize);
-            let Range { start, end } = self.range(near as usize);
-            for k in [start, start.midpoint(end), end] {
-                prefetch(&self.columns, k);
-                prefetch(values, k * area);
-            }
+            self.prefetch_row(near, values);
         }
     }
 

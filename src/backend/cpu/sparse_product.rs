@@ -29,7 +29,10 @@ fn product_by<S: RowSum>(factors: &[Factor], wanted: Wanted, limit: usize) -> Re
         first.set((&pattern.columns[terms.clone()], &values[terms.start * shape.area()..]), shape.rows, factors[1]);
         let Some(&third) = factors.get(2) else { return first.append_to(found, area) };
         // Aggregates that follow each other lie apart, so the processor cannot foresee what the next one reads.
-        pattern.row((row + 1).min(rows - 1)).iter().for_each(|&coming| factors[1].prefetch(coming));
+        let (middle, next) = (factors[1], pattern.row((row + 1).min(rows - 1)));
+        for &own in next.iter().filter(|&&it| (it as usize) < middle.pattern.rows) {
+            middle.pattern.prefetch_row(own, (middle.values, middle.shape.area()));
+        }
         second.set(first.take(), shape.rows, third);
         second.append_to(found, area);
     })
