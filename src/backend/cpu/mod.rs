@@ -10,6 +10,7 @@ mod block;
 mod coarsening;
 mod conversion;
 mod diagonals;
+mod ilu0;
 mod layout;
 mod parallel;
 mod patterns;

@@ -2,11 +2,12 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use super::Array;
 use crate::Result;
 use crate::backend::Element;
-use crate::parallel::{map, pieces};
+use crate::parallel::{lock, map, pieces};
 
 /// The elements in one piece of a vector: a few such pieces fit a core's second-level cache.
 pub const CHUNK: usize = 8192;
@@ -45,6 +46,26 @@ pub fn total<const N: usize>(pieces: Vec<[f64; N]>) -> [f64; N] {
 /// Cuts a slice into parts of these lengths.
 pub fn split<T>(mut slice: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.map(|length| slice.split_off_mut(..length).expect("the lengths add up to the slice's")).collect()
+}
+
+/// Working space that is too large to make for each piece. There are as many as pieces that run at once.
+pub struct Scratch<S, F> {
+    idle: Mutex<Vec<S>>,
+    make: F,
+}
+
+impl<S, F: Fn() -> S> Scratch<S, F> {
+    pub fn new(make: F) -> Self {
+        Self { idle: Mutex::default(), make }
+    }
+
+    pub fn with<R>(&self, work: impl FnOnce(&mut S) -> R) -> R {
+        let spare = lock(&self.idle).pop();
+        let mut space = spare.unwrap_or_else(&self.make);
+        let result = work(&mut space);
+        lock(&self.idle).push(space);
+        result
+    }
 }
 
 /// A slice of which several threads each write their own parts.

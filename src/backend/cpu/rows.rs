@@ -1,14 +1,13 @@
 //! Reading and making compressed rows on the CPU, a piece of the rows at a time.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use super::block::prefetch;
-use super::parallel::{ROW_CHUNK, split};
+use super::parallel::{ROW_CHUNK, Scratch, split};
 use super::{Array, Cpu};
 use crate::backend::{Bsr, Buffer, Element, Memory, Pattern};
 use crate::matrix::{MAX_ENTRIES, row_range};
-use crate::parallel::{lock, map, pieces};
+use crate::parallel::{map, pieces};
 use crate::{Error, Result};
 
 /// A square block, row by row.
@@ -88,23 +87,22 @@ pub fn collect_rows<S: Send>(
     scratch: impl Fn() -> S + Sync,
     append: impl Fn(&mut S, usize, &mut Found) + Sync,
 ) -> Result<Option<(Pattern<Cpu>, Array<f64>)>> {
-    let (size, mut starts, idle) = (rows_per_piece(rows), Array::new(rows + 1)?, Mutex::new(Vec::new()));
+    let (size, mut starts, scratch) = (rows_per_piece(rows), Array::new(rows + 1)?, Scratch::new(scratch));
     let mut buffers = Vec::from_iter((0..8 * rayon::current_num_threads()).map(|_| Found::default()));
     let (mut columns, mut values, mut entries) = (Array::new(0)?, Array::new(0)?, 0);
     for wave in pieces(rows, size * buffers.len()) {
         let tasks = starts[1..][wave.clone()].chunks_mut(size).zip(wave.clone().step_by(size)).zip(buffers.drain(..));
         let outcomes = map(tasks.collect::<Vec<_>>(), |((lengths, first), mut found)| {
-            let spare = lock(&idle).pop();
-            let mut space = spare.unwrap_or_else(&scratch);
             found.columns.clear();
             found.values.clear();
-            let is_whole = lengths.iter_mut().zip(first..).all(|(length, row)| {
-                let before = found.columns.len();
-                append(&mut space, row, &mut found);
-                *length = (found.columns.len() - before) as u32;
-                found.columns.len() <= limit
+            let is_whole = scratch.with(|space| {
+                lengths.iter_mut().zip(first..).all(|(length, row)| {
+                    let before = found.columns.len();
+                    append(space, row, &mut found);
+                    *length = (found.columns.len() - before) as u32;
+                    found.columns.len() <= limit
+                })
             });
-            lock(&idle).push(space);
             is_whole.then_some(found)
         });
         let Some(found) = outcomes.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };

@@ -1,100 +1,24 @@
-//! The twin of `cl/ilu0.cl` and `cl/triangles.cl`.
+//! The twin of `cl/triangles.cl`.
 
 use std::ops::Range;
 
 use multiversion::multiversion;
 
-use super::block::{add_product, invert, product, times, unless_cancelled, with_edge};
+use super::block::{times, with_edge};
+use super::ilu0::{self, Source};
 use super::layout::WINDOW;
 use super::parallel::{ROW_CHUNK, Shared};
-use super::rows::{squares, squares_mut};
 use super::{Array, Cpu};
 use crate::Result;
-use crate::backend::{Bsr, Ell, Factors, Memory, Pattern, Real, Shape, Stages, Triangles};
+use crate::backend::{Bsr, Ell, Factors, NONE, Real, Stages, Triangles};
 use crate::matrix::row_range;
 use crate::parallel::map_pieces;
 
-/// Works through one stage. Rows in different pieces do not touch each other, which is what the `unsafe` in this file
+/// Works through one stage. Rows in different pieces do not touch each other, which is what the `unsafe` of its callers
 /// relies on: a row writes only itself, and reads only rows of its own piece or of finished stages.
-fn each_run(stages: &Stages<Cpu>, stage: usize, work: impl Fn(Range<usize>) + Sync) {
+pub fn each_run(stages: &Stages<Cpu>, stage: usize, work: impl Fn(Range<usize>) + Sync) {
     let (rows, size) = (row_range(&stages.starts, stage), ROW_CHUNK.next_multiple_of(stages.run));
     map_pieces(rows.len(), size, |piece| work(rows.start + piece.start..rows.start + piece.end));
-}
-
-/// Calls `visit` with the places of each column that two sorted lists share.
-#[inline(always)]
-fn each_shared(a: &[u32], b: &[u32], mut visit: impl FnMut(usize, usize)) {
-    // Searching a far longer list keeps a dense row from costing its length once per row.
-    if a.len().max(b.len()) <= 32 + 4 * a.len().min(b.len()) {
-        let (mut i, mut j) = (0, 0);
-        while let (Some(own), Some(other)) = (a.get(i), b.get(j)) {
-            if own == other {
-                visit(i, j);
-            }
-            (i, j) = (i + usize::from(own <= other), j + usize::from(other <= own));
-        }
-    } else if a.len() <= b.len() {
-        a.iter().enumerate().for_each(|(i, column)| b.binary_search(column).into_iter().for_each(|j| visit(i, j)));
-    } else {
-        b.iter().enumerate().for_each(|(j, column)| a.binary_search(column).into_iter().for_each(|i| visit(i, j)));
-    }
-}
-
-fn factorise_rows<const N: usize>(a: &Bsr<Cpu>, diagonals: &[u32], values: &Shared<f64>, rows: Range<usize>) {
-    let (pattern, shape, area): (&Pattern<Cpu>, _, _) = (&a.pattern, Shape::square(N), N * N);
-    for row in rows {
-        let (columns, first) = (pattern.row(row), pattern.starts[row] as usize);
-        let diagonal = diagonals[row] as usize - first;
-        // SAFETY: see `each_run`.
-        let own = unsafe { values.part_mut(first * area, columns.len() * area) };
-        for (k, &above) in columns[..diagonal].iter().enumerate() {
-            let from_pivot = diagonals[above as usize] as usize..pattern.starts[above as usize + 1] as usize;
-            // SAFETY: see `each_run`; `above` is an earlier row.
-            let (pivot, upper) =
-                unsafe { values.part(from_pivot.start * area, from_pivot.len() * area) }.split_at(area);
-            let (block, later) = own[k * area..].split_at_mut(area);
-            divide::<N>(block, pivot);
-            each_shared(&columns[k + 1..], &pattern.columns[from_pivot][1..], |i, j| {
-                add_product(-1.0, block, &upper[j * area..], &mut later[i * area..], shape, N);
-            });
-        }
-        finish_pivot::<N>(&mut own[diagonal * area..][..area], a.block(first + diagonal));
-    }
-}
-
-fn refine_row<const N: usize>(a: &Bsr<Cpu>, factors: &[f64], row: usize, next: &mut [f64]) {
-    let (pattern, shape, area) = (&*a.pattern, Shape::square(N), N * N);
-    let (columns, first) = (pattern.row(row), pattern.starts[row] as usize);
-    next.copy_from_slice(&a.values[first * area..][..next.len()]);
-    let diagonal = columns.partition_point(|&column| (column as usize) < row);
-    for (k, &above) in columns[..diagonal].iter().enumerate() {
-        let pivot = pattern.find(above as usize, above as usize).expect("the diagonal is stored");
-        let (block, later) = next[k * area..].split_at_mut(area);
-        each_shared(&columns[k + 1..], &pattern.columns[pivot + 1..pattern.range(above as usize).end], |i, j| {
-            add_product(
-                -1.0,
-                &factors[(first + k) * area..],
-                &factors[(pivot + 1 + j) * area..],
-                &mut later[i * area..],
-                shape,
-                N,
-            );
-        });
-        divide::<N>(block, &factors[pivot * area..]);
-    }
-    finish_pivot::<N>(&mut next[diagonal * area..][..area], a.block(first + diagonal));
-}
-
-/// block = block·inverse.
-#[inline(always)]
-fn divide<const N: usize>(block: &mut [f64], inverse: &[f64]) {
-    squares_mut::<N>(block)[0] = product(&squares(block)[0], &squares(inverse)[0]);
-}
-
-#[inline(always)]
-fn finish_pivot<const N: usize>(pivot: &mut [f64], original: &[f64]) {
-    pivot.iter_mut().zip(original).for_each(|(new, &old)| *new = unless_cancelled(*new, old));
-    invert::<N>(pivot);
 }
 
 /// Where the blocks of a triangle's row begin; `row` may be one past the last.
@@ -104,73 +28,93 @@ fn row_start<T: Real>(part: &Ell<Cpu, T>, row: usize) -> usize {
     })
 }
 
-#[inline(always)]
-fn row_length<T: Real>(part: &Ell<Cpu, T>, row: usize) -> usize {
-    part.layout.windows[row / WINDOW].widths[row % WINDOW] as usize
+/// Some rows, cut where windows end, with the blocks in each row of the triangle.
+fn by_window<T: Real>(part: &Ell<Cpu, T>, rows: Range<usize>) -> impl DoubleEndedIterator<Item = (usize, &[u32])> {
+    (rows.start / WINDOW..rows.end.div_ceil(WINDOW)).map(move |window| {
+        let (first, base) = (rows.start.max(window * WINDOW), window * WINDOW);
+        (first, &part.layout.windows[window].widths[first - base..WINDOW.min(rows.end - base)])
+    })
 }
 
-/// `rest` less the products of some blocks with their parts of y.
+/// The row that was solved last, and its part of y.
+type Latest<T, const N: usize> = (u32, [T; N]);
+
+/// `rest` less the products of some blocks with their parts of y. Each row waits for the latest, so that comes last;
+/// and if it is small, from a register, since through memory the wait is twice as long.
 #[inline(always)]
-fn reduced<T: Real, const N: usize>(
+fn reduced<'a, T: Real, const N: usize>(
     mut rest: [T; N],
-    part: &Ell<Cpu, T>,
-    blocks: impl Iterator<Item = usize>,
+    mut blocks: impl DoubleEndedIterator<Item = (&'a u32, &'a [T])>,
     y: &Shared<T>,
+    latest: Latest<T, N>,
 ) -> [T; N] {
-    for k in blocks {
-        // SAFETY: see `each_run`.
-        let known = unsafe { y.part(part.layout.columns[k] as usize * N, N) };
-        let product = times::<T, N>(&part.values[k * N * N..], known);
-        rest = std::array::from_fn(|i| rest[i] - product[i]);
+    // SAFETY: see `each_run`.
+    let known = |column: u32| unsafe { y.part(column as usize * N, N) };
+    let last = if N <= 2 { blocks.next_back() } else { None };
+    for (&column, block) in blocks {
+        rest = less(rest, block, known(column));
     }
-    rest
+    match last {
+        Some((&column, block)) if column == latest.0 => less(rest, block, &latest.1),
+        Some((&column, block)) => less(rest, block, known(column)),
+        None => rest,
+    }
+}
+
+#[inline(always)]
+fn less<T: Real, const N: usize>(rest: [T; N], block: &[T], v: &[T]) -> [T; N] {
+    let product = times::<T, N>(block, v);
+    std::array::from_fn(|i| rest[i] - product[i])
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn forward<T: Real, const N: usize>(factors: &Factors<Cpu, T>, rows: Range<usize>, r: &[T], y: &Shared<T>) {
-    let (r, mut start) = (r.as_chunks::<N>().0, row_start(&factors.lower, rows.start));
-    for row in rows {
-        let source = factors.sources.as_ref().map_or(row, |sources| sources[row] as usize);
-        let end = start + row_length(&factors.lower, row);
-        let rest = reduced(r[source], &factors.lower, start..end, y);
-        // SAFETY: see `each_run`.
-        unsafe { y.part_mut(row * N, N) }.copy_from_slice(&rest);
-        start = end;
+    let (part, r, sources) = (&factors.lower, r.as_chunks::<N>().0, factors.sources.as_deref());
+    let (start, mut latest) = (row_start(part, rows.start), (NONE, [T::zero(); N]));
+    let (mut columns, mut values) = (&part.layout.columns[start..], &part.values[start * N * N..]);
+    for (first, widths) in by_window(part, rows) {
+        for (&width, row) in widths.iter().zip(first..) {
+            let (own_columns, own_values);
+            ((own_columns, columns), (own_values, values)) =
+                (columns.split_at(width as usize), values.split_at(width as usize * N * N));
+            let source = sources.map_or(row, |sources| sources[row] as usize);
+            let blocks = own_columns.iter().zip(own_values.chunks_exact(N * N));
+            latest = (row as u32, reduced(r[source], blocks, y, latest));
+            // SAFETY: see `each_run`.
+            unsafe { y.part_mut(row * N, N) }.copy_from_slice(&latest.1);
+        }
     }
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn backward<T: Real, const N: usize>(factors: &Factors<Cpu, T>, rows: Range<usize>, y: &Shared<T>, z: &Shared<T>) {
-    let mut end = row_start(&factors.upper, rows.end);
-    for row in rows.rev() {
-        let target = factors.targets.as_ref().map_or(row, |targets| targets[row] as usize);
-        let start = end - row_length(&factors.upper, row);
-        // SAFETY: see `each_run`; the targets are a permutation.
-        let (own, out) = unsafe { (y.part_mut(row * N, N), z.part_mut(target * N, N)) };
-        // The nearest column comes last, because its value is the last to be ready.
-        let rest = reduced::<T, N>(std::array::from_fn(|i| own[i]), &factors.upper, (start..end).rev(), y);
-        let solved = times::<T, N>(&factors.pivots.values[row * N * N..], &rest);
-        own.copy_from_slice(&solved);
-        out.copy_from_slice(&solved);
-        end = start;
+    let (part, pivots, targets) = (&factors.upper, &factors.pivots.values[..], factors.targets.as_deref());
+    let (end, mut latest) = (row_start(part, rows.end), (NONE, [T::zero(); N]));
+    let (mut columns, mut values) = (&part.layout.columns[..end], &part.values[..end * N * N]);
+    for (first, widths) in by_window(part, rows).rev() {
+        for (&width, row) in widths.iter().zip(first..first + widths.len()).rev() {
+            let (start, own_columns, own_values);
+            start = columns.len() - width as usize;
+            ((columns, own_columns), (values, own_values)) = (columns.split_at(start), values.split_at(start * N * N));
+            let target = targets.map_or(row, |targets| targets[row] as usize);
+            // SAFETY: see `each_run`; the targets are a permutation.
+            let (own, out) = unsafe { (y.part_mut(row * N, N), z.part_mut(target * N, N)) };
+            let blocks = own_columns.iter().zip(own_values.chunks_exact(N * N)).rev();
+            let rest = reduced(std::array::from_fn(|i| own[i]), blocks, y, latest);
+            latest = (row as u32, times::<T, N>(&pivots[row * N * N..], &rest));
+            own.copy_from_slice(&latest.1);
+            out.copy_from_slice(&latest.1);
+        }
     }
 }
 
 impl Triangles for Cpu {
     fn factorise(&self, a: &Bsr<Self>, stages: &Stages<Self>) -> Result<Bsr<Self>> {
-        let diagonals = super::parallel::tabulate(a.pattern.rows, |row| {
-            a.pattern.find(row, row).expect("the diagonal is stored") as u32
-        })?;
-        let mut values = self.duplicate(&a.values)?;
-        let shared = Shared::new(&mut values);
-        for stage in 0..stages.starts.len() - 1 {
-            each_run(stages, stage, |rows| with_edge!(a.shape.rows, factorise_rows(a, &diagonals, &shared, rows)));
-        }
-        Ok(Bsr::new(a.pattern.clone(), a.shape, values))
+        Ok(Bsr::new(a.pattern.clone(), a.shape, ilu0::factors(a, Source::Stages(stages))?))
     }
 
     fn refine_factors(&self, a: &Bsr<Self>, factors: &Array<f64>) -> Result<Array<f64>> {
-        a.pattern.values(a.shape.area(), |row, next| with_edge!(a.shape.rows, refine_row(a, factors, row, next)))
+        ilu0::factors(a, Source::Earlier(factors))
     }
 
     fn substitute<T: Real>(
