@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
-"""Time bellsolve on kinds of matrix that it was not tuned to, with no flags and with each method that suits them.
+"""Race the automatic plan against every solver and preconditioner, on several kinds of matrix.
 
     corners.py target/release/bellsolve DIR --rows 1000000 --device gpu
-    corners.py target/release/bellsolve DIR --systems grid2d wells --methods cg+amg bicgstab+ilu0
-    corners.py target/release/bellsolve DIR --systems pump.mtx dam.npz
+    corners.py target/release/bellsolve DIR --systems grid2d wells pump.mtx
 
 Needs numpy and scipy >= 1.12. The matrices are kept in DIR. The columns in ns are for each entry of the matrix: the
-set-up, and one iteration. "auto/best" is the set-up and solve with no flags over those of the fastest named method.
-Each figure is the best of --repeats processes.
+set-up, and one iteration. "auto/best" is the set-up and solve with no flags over those of the winner of
+`bellsolve benchmark --compare`. Each figure is the best of --repeats runs.
 """
 
 import argparse
@@ -23,9 +22,8 @@ import numpy as np
 import scipy.sparse as sp
 from workloads import flux_matrix
 
-PRECONDS = ("none", "jacobi", "chebyshev", "ilu0", "filu0", "amg")
-# Seconds for the run with no flags, for building the kernels of a method, and for a start without any.
-AUTO_LIMIT, BUILD_ALLOWANCE, START_ALLOWANCE = 300, 3, 0.5
+# The most seconds that a method is given, and what it gets beyond auto's time.
+LONGEST, LEEWAY = 60, 0.01
 
 
 def tridiagonal(rows: int, dimensions: int, stencil: Sequence[float]) -> sp.csr_matrix:
@@ -106,7 +104,8 @@ NAMES = (*SYSTEMS, "wells")
 def inputs(binary: Path, folder: Path, name: str, rows: int) -> list[object]:
     """The arguments that name a system's files, which are written if need be."""
     if name not in NAMES:
-        return [name]
+        rhs = Path(name).with_name(Path(name).name.replace(".", "_b.", 1))
+        return [name, "--rhs", rhs] if rhs.exists() else [name]
     path = folder / f"{name}_{rows}.npz"
     if name == "wells":
         rhs, *wells = (folder / f"wells_{rows}_{part}.npz" for part in ("rhs", "B", "C", "D"))
@@ -122,60 +121,44 @@ def inputs(binary: Path, folder: Path, name: str, rows: int) -> list[object]:
     return [path]
 
 
-def methods(binary: Path, matrix: object) -> list[str]:
-    facts = json.loads(subprocess.check_output([binary, "info", str(matrix), "--json"]))["solver"]
-    solver = "cg" if facts["symmetric"] and facts["diagonal"] in ("positive", "negative") else "bicgstab"
-    more = ["cpr"] * (facts["pressure"] is not None) + ["block-jacobi"] * (facts["block"] > 1)
-    robust = ["gmres+ilu0", "gmres+amg"] * (solver != "cg") + ["gmres+ilut"]
-    return [f"{solver}+{precond}" for precond in (*PRECONDS, *more)] + robust
-
-
-def solve(words: Sequence[object], limit: float) -> Any:
-    """The report, or one with only a status."""
-    try:
-        done = subprocess.run([str(word) for word in words], capture_output=True, text=True, timeout=limit, check=False)
-    except subprocess.TimeoutExpired:
-        return {"status": f"stopped after {limit:.0f} s"}
-    return json.loads(done.stdout) if done.stdout else {"status": f"exit {done.returncode}: {done.stderr.strip()}"}
+def benchmark(*words: object) -> Any:
+    """The result, also where nothing converged."""
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, check=False)
+    if not done.stdout:
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout)
 
 
 def cost(report: Any) -> float:
-    return float(report["seconds"]["setup"] + report["seconds"]["solve"]) if report.get("converged") else math.inf
+    return float(report["seconds"]["setup"] + report["seconds"]["solve"]) if report["converged"] else math.inf
 
 
-def fastest(words: Sequence[object], limit: float, repeats: int) -> Any:
-    first = solve(words, limit)
-    again = [solve(words, limit) for _ in range(repeats - 1 if first.get("converged") else 0)]
-    return min([first, *again], key=cost)
-
-
-def show(label: str, report: Any) -> None:
+def show(prefix: str, report: Any) -> None:
+    label = prefix + ", ".join(f"{tried['solver']}+{tried['precond']}" for tried in (*report["given_up"], report))
     cells = report["status"]
-    if report.get("converged"):
+    if report["converged"]:
         setup, solving, iterations = report["seconds"]["setup"], report["seconds"]["solve"], report["iterations"]
         each = 1e9 / report["entries"]
-        cells = f"{1e3 * setup:10.1f}{1e3 * solving:10.1f}{iterations:7}{each * setup:10.2f}"
+        cells = f"{1e3 * setup:10.2f}{1e3 * solving:10.2f}{iterations:7}{each * setup:10.2f}"
         cells += f"{each * solving / max(iterations, 1):10.3f}"
-    print(f"  {label:28}{cells}", flush=True)
+    print(f"  {label:38}{cells}", flush=True)
 
 
-def race(args: argparse.Namespace, name: str) -> None:
+def race(args: argparse.Namespace, name: str) -> float:
+    """Prints auto and the three fastest methods, and returns auto/best."""
     files = inputs(args.binary, args.folder, name, args.rows)
-    words = [args.binary, "solve", *files, "--device", args.device, "--json"]
-    auto = fastest(words, AUTO_LIMIT, args.repeats)
-    print(name + (": {rows} rows, {entries} entries, block {block}".format(**auto) if "rows" in auto else ""))
-    chosen = [f"{tried['solver']}+{tried['precond']}" for tried in (*auto["given_up"], auto)] if "rows" in auto else []
-    show("auto " + ", ".join(chosen), auto)
-    overhead = (START_ALLOWANCE if args.device == "cpu" else BUILD_ALLOWANCE) + auto.get("seconds", {}).get("read", 0)
-    limit, costs = min(AUTO_LIMIT, overhead + args.patience * cost(auto)), {}
-    for method in methods(args.binary, files[0]) if args.methods is None else args.methods:
-        solver, precond = method.split("+")
-        report = fastest([*words, "--solver", solver, "--precond", precond], limit, args.repeats)
-        show(method, report)
-        costs[method] = cost(report)
-    if min(costs.values(), default=math.inf) < math.inf:
-        best = min(costs, key=costs.__getitem__)
-        print(f"  auto/best {cost(auto) / costs[best]:.2f} ({best})")
+    words = [args.binary, "benchmark", *files, "--device", args.device, "--repeat", args.repeats, "--json"]
+    alone = benchmark(*words)["best"]
+    # A method that is slower than auto need not finish.
+    result = benchmark(*words, "--compare", "--time-limit", min(LONGEST, args.repeats * cost(alone) + LEEWAY))
+    auto = min(alone, result["auto"] or alone, key=cost)
+    print(name + ": {rows} rows, {entries} entries, block {block}".format(**auto))
+    show("auto: ", auto)
+    for report in result["methods"][:3]:
+        show("", report)
+    ratio = cost(auto) / min(cost(auto), cost(result["best"]))
+    print(f"  auto/best {ratio:.2f}")
+    return ratio
 
 
 def main() -> None:
@@ -184,16 +167,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--systems", nargs="+", default=NAMES, help=f"matrix files, or any of: {', '.join(NAMES)}")
+    parser.add_argument("--systems", nargs="+", default=NAMES, help=f"files, with b in NAME_b, or any of: {', '.join(NAMES)}")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--methods", nargs="*", metavar="SOLVER+PRECOND", help="with none, only the run with no flags")
-    parser.add_argument("--patience", type=float, default=3, help="a method is stopped at about this many times auto's time")
     args = parser.parse_args()
     args.binary = args.binary.resolve()
     args.folder.mkdir(parents=True, exist_ok=True)
-    print(f"{'':30}{'set-up ms':>10}{'solve ms':>10}{'iter.':>7}{'set-up ns':>10}{'iter. ns':>10}")
-    for name in args.systems:
-        race(args, name)
+    print(f"{'':40}{'set-up ms':>10}{'solve ms':>10}{'iter.':>7}{'set-up ns':>10}{'iter. ns':>10}")
+    ratios = [race(args, name) for name in args.systems]
+    print(f"{sum(ratio <= 1.5 for ratio in ratios)} of {len(ratios)} within 1.5 times, worst {max(ratios):.2f}")
 
 
 if __name__ == "__main__":

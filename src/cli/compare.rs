@@ -12,6 +12,8 @@ use super::{progress, summary};
 const HOPELESS: f64 = 10.0;
 /// But not before this many seconds, so that small systems get a full ranking.
 const GRACE_SECONDS: f64 = 1.0;
+/// ILUT is set up by one host thread, which takes at least this many seconds for an entry.
+const ILUT_SECONDS: f64 = 50e-9;
 
 pub struct Race {
     /// The methods, best first; there is at least one.
@@ -33,9 +35,13 @@ pub fn race(timer: &Timer, limit: f64) -> Result<Race> {
         let name = format!("{solver} + {precond}");
         show(number + 1, entrants.len() + 1, &name);
         let solved = ranking.iter().chain(&auto).filter(|run| run.report.converged);
+        let has_answer = solved.clone().next().is_some() && job.options.precond == Precond::Auto;
         let allowed = solved.map(|run| (HOPELESS * run.seconds()).max(GRACE_SECONDS)).fold(limit, f64::min);
-        // A set-up cannot be broken off, so one that is too slow is not tried with a second solver.
-        if ranking.iter().any(|run| run.report.method.precond == precond && setup_alone(run) > allowed) {
+        // A set-up cannot be broken off, so one that is known to be too slow is not begun.
+        let foreseen =
+            if precond == Precond::Ilut && has_answer { ILUT_SECONDS * job.matrix.nnz() as f64 } else { 0.0 };
+        let earlier = ranking.iter().filter(|run| run.report.method.precond == precond);
+        if earlier.map(setup_alone).fold(foreseen, f64::max) > allowed {
             print::note(format_args!("note: {name} is left out: its set-up alone takes over {}", time(allowed)));
             continue;
         }
