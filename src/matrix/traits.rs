@@ -1,4 +1,4 @@
-//! What a sample of rows tells about a matrix: whether it is a reservoir Jacobian, and how it is numbered.
+//! What a sample of rows tells about a matrix: whether it is a reservoir Jacobian, and how it is numbered and coupled.
 
 use super::hash::hash;
 use super::{Csr, MAX_BLOCK, row_range};
@@ -75,10 +75,26 @@ pub fn depth(matrix: &Csr) -> usize {
     widths.get(widths.len() / 2).map_or(0, |median| 2 * matrix.cols() / median)
 }
 
+/// The mean share of a row's couplings that is not in the strongest on each side of its diagonal. Where it is small,
+/// the unknowns form lines, which ILU0 solves exactly.
+pub fn across_lines(matrix: &Csr) -> f64 {
+    let share = |row: usize| {
+        let (mut all, mut strongest) = (0.0, [0.0; 2]);
+        for (column, value) in row_entries(matrix, row).filter(|entry| entry.0 != row) {
+            let side = &mut strongest[usize::from(column > row)];
+            (all, *side) = (all + value.abs(), value.abs().max(*side));
+        }
+        (all > 0.0).then(|| 1.0 - (strongest[0] + strongest[1]) / all)
+    };
+    let shares: Vec<_> = sample(matrix.rows()).filter_map(share).collect();
+    (shares.iter().sum::<f64>() / shares.len().max(1) as f64).max(0.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::matrix::models::Model;
+    use crate::matrix::testing::from_entries;
 
     #[test]
     fn only_the_reservoir_has_a_pressure() {
@@ -91,6 +107,13 @@ mod tests {
     fn a_cube_is_as_deep_as_its_edge() {
         assert_eq!(depth(&Model::Poisson.build(30, 0).unwrap().matrix), 30);
         assert_eq!(depth(&Csr::eye(30)), 0);
+    }
+
+    #[test]
+    fn lines_hold_the_strongest_coupling_on_each_side() {
+        let middle = [(2, 0, -1.0), (2, 1, -9.0), (2, 2, 50.0), (2, 3, -1.0), (2, 4, 9.0)];
+        assert!((across_lines(&from_entries(5, middle.to_vec())) - 0.1).abs() < 1e-15);
+        assert!(across_lines(&Model::Poisson.build(30, 0).unwrap().matrix) > 0.6);
     }
 
     #[test]

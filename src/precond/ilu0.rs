@@ -12,6 +12,8 @@ use crate::parallel::join;
 /// A CPU thread takes a slab of at least this many rows in their own order, and there are at most `SLABS` slabs.
 const SLAB_ROWS: usize = 32_768;
 const SLABS: usize = 32;
+/// The block rows from which the CPU cuts a matrix into slabs.
+pub const SLABS_FROM: usize = 4 * SLAB_ROWS;
 /// A matrix of this many values gets two colours at least, and twice as many for each factor of four.
 const STAGE_VALUES: usize = 1_000_000;
 const LONGEST_CYCLE: usize = 12;
@@ -34,7 +36,7 @@ impl Graph {
     fn of<B: Backend>(device: &B, (a, shares): Share<B>, ordering: Ordering) -> Result<Self> {
         let (rows, values) = (a.pattern.rows, shares * a.pattern.entries() * a.shape.area());
         let ordering =
-            if ordering == Ordering::Auto && !B::QUEUED && rows < 4 * SLAB_ROWS { Ordering::Natural } else { ordering };
+            if ordering == Ordering::Auto && !B::QUEUED && rows < SLABS_FROM { Ordering::Natural } else { ordering };
         let (starts, columns) = match ordering {
             Ordering::Natural if !B::QUEUED => Default::default(),
             _ => (device.download(&a.pattern.starts)?, device.download(&a.pattern.columns)?),

@@ -20,7 +20,7 @@ impl<B: Backend> Preconditioner<B> for Identity {
     }
 }
 
-/// The inverse diagonal. After scaling it is near 1, so f32 always holds it.
+/// The inverse diagonal. The scaling keeps it within the range of f32.
 pub struct PointJacobi<B: Backend>(Buf<B, f32>);
 
 impl<B: Backend> PointJacobi<B> {

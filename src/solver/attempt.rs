@@ -94,6 +94,7 @@ impl<B: Backend> Attempter<'_, B> {
     fn improve(&mut self, from: &Iterate<B>, iterations: &mut usize) -> Result<(Stop, Iterate<B>)> {
         let (device, System { frame, a, m, rows }) = (self.device, &mut *self.system);
         let mut r = device.alloc(*rows)?;
+        // The size of the residual in the frame is known only once it has entered.
         device.enter(frame, 0, &from.verdict.r, &mut r)?;
         let ranks = &self.problem.ranks;
         let shift = Some(ranks.largest([device.largest(&r)?])[0])

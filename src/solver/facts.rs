@@ -40,6 +40,9 @@ pub struct Facts {
     /// A row's sum over its largest entry, on average. The smaller it is, the longer a smooth error lasts.
     /// Only the CPU's plan asks for it.
     pub leak: Option<f64>,
+    /// The share of a row's couplings that is not in its strongest on each side of the diagonal, on average. Only the
+    /// plan of one CPU process asks for it.
+    pub across_lines: Option<f64>,
     /// Whether some row is a hundred times as long as the mean one.
     pub hubs: bool,
 }

@@ -2,8 +2,8 @@
 
 use self::Effort::{Brief, Heavy, Patient, Trial};
 use super::{Facts, Krylov, Method, Options, Precision, Signs};
-use crate::precond::Precond;
 use crate::precond::ilut::Fill;
+use crate::precond::{Precond, ilu0};
 
 /// A line of the plan: when it applies, the method, how long it is given, and why. `Krylov::Auto` stands for CG where
 /// the matrix may be definite, and else BiCGStab.
@@ -24,9 +24,10 @@ pub enum Effort {
 }
 
 #[rustfmt::skip]
-const PLAN: [Line; 13] = [
+const PLAN: [Line; 14] = [
     Line(|it| it.reservoir,             Krylov::Auto,     Precond::Cpr,       Brief,   "a reservoir Jacobian"),
     Line(|it| it.shallow,               Krylov::Auto,     Precond::Chebyshev, Trial,   "perhaps too easy to repay a set-up"),
+    Line(|it| it.lines,                 Krylov::Auto,     Precond::Ilu0,      Trial,   "coupled along lines"),
     Line(|it| it.easy,                  Krylov::Auto,     Precond::Jacobi,    Trial,   "perhaps too easy to repay a set-up"),
     Line(|it| it.to_match,              Krylov::Gmres,    Precond::Ilut,      Brief,   "small, with zeros on the diagonal"),
     Line(|it| it.elliptic && it.waves,  Krylov::Gmres,    Precond::Amg,       Brief,   "complex, with a diagonal of one sign"),
@@ -47,6 +48,8 @@ struct Case {
     large: bool,
     /// Whether a polynomial may be done before multigrid is set up, since a few products cross the whole matrix.
     shallow: bool,
+    /// The same for ILU0 on the CPU.
+    lines: bool,
     /// The same for Jacobi on the CPU.
     easy: bool,
     /// Whether ILU0 is likely to fail, and that would cost more than ILUT's set-up on the host.
@@ -80,7 +83,8 @@ impl Case {
             rows: facts.rows,
             large,
             shallow: on_gpu && shallow && !is_cheap && !zeros && options.near_null.is_empty(),
-            easy: !queued && one_sign && !reservoir && suits_jacobi(facts),
+            lines: one_sign && !reservoir && has_lines(facts),
+            easy: !queued && one_sign && !reservoir && suits_jacobi(facts, waves),
             to_match: zeros && !reservoir && is_small,
             reservoir: reservoir && pays_cpr,
             elliptic,
@@ -91,9 +95,17 @@ impl Case {
     }
 }
 
-/// The CPU's scalar ILU0 costs the square of a row's length, and is applied without vector instructions.
+/// The CPU's scalar ILU0 costs the square of a row's length, and is applied without vector instructions. Under CG that
+/// is too much, while BiCGStab gains more from it.
 fn has_dear_factors(facts: &Facts) -> bool {
-    facts.block == 1 && facts.entries >= 10 * facts.rows
+    facts.symmetric && facts.block == 1 && facts.entries >= 10 * facts.rows
+}
+
+/// Whether ILU0 is likely to be done before multigrid: it takes about 4 iterations for each step across the matrix,
+/// times the root of the share that it does not solve exactly.
+fn has_lines(facts: &Facts) -> bool {
+    let is_near = |share: f64| share < 0.03 && share.sqrt() * (facts.depth as f64) < 15.0;
+    facts.block == 1 && facts.rows < ilu0::SLABS_FROM && facts.across_lines.is_some_and(is_near)
 }
 
 /// The rows from which multigrid beats ILU0 on the CPU.
@@ -111,15 +123,19 @@ fn least_rows_on_cpu(facts: &Facts, waves: bool) -> usize {
 
 /// Whether Jacobi may be done on the CPU before another method is set up. Multigrid's set-up costs some 200 steps of
 /// it, and CG takes about 3.5 over the leak.
-fn suits_jacobi(facts: &Facts) -> bool {
-    // ILU0, which a small system has to beat, is cheaper than multigrid; and a step of BiCGStab costs two of CG.
-    // Blocks share the work on the pattern, which makes multigrid cheaper too.
-    let ratio = if facts.block == 1 { 50.0 } else { 25.0 };
-    let least_leak = if facts.symmetric && facts.rows >= 10_000 { 1.0 / ratio } else { 1.0 / 6.0 };
+fn suits_jacobi(facts: &Facts, waves: bool) -> bool {
+    // A step of BiCGStab costs two of CG. Blocks share the work on the pattern, which makes the others cheaper.
+    let ratio = match facts {
+        Facts { symmetric: false, .. } => 10.0,
+        Facts { block: 1, .. } => 50.0,
+        _ => 33.0,
+    };
     // Fixed unknowns in other units only seem to leak, and so do coupled equations.
-    let is_plain = facts.spread <= 12 && (facts.symmetric || facts.block == 1);
-    let is_leaky = is_plain && facts.leak.is_some_and(|leak| leak > least_leak);
-    is_leaky || (has_dear_factors(facts) && facts.rows < 10_000) || (facts.symmetric && facts.hubs && facts.depth <= 8)
+    let is_plain = facts.spread <= 12 && (facts.symmetric || facts.block == 1 + usize::from(waves));
+    let is_leaky = is_plain && facts.leak.is_some_and(|leak| leak * ratio > 1.0);
+    // ILU0 gains little on a numbering without locality.
+    let (is_small, is_shallow) = (facts.rows < 10_000, facts.symmetric && facts.depth <= 8);
+    is_leaky || (is_small && (has_dear_factors(facts) || is_shallow)) || (is_shallow && facts.hubs)
 }
 
 /// A method to try.
@@ -241,6 +257,7 @@ mod tests {
         spread: 0,
         depth: 100,
         leak: None,
+        across_lines: None,
         hubs: false,
     };
 
@@ -293,9 +310,20 @@ mod tests {
         let small = Facts { rows: 4000, entries: 28_000, symmetric: false, ..POISSON };
         assert_eq!(start(small, false)[0], Precond::Ilu0);
         assert_eq!(start(Facts { leak: Some(0.5), ..small }, false), [Precond::Jacobi, Precond::Ilu0]);
-        assert_eq!(start(Facts { entries: 100_000, ..small }, false), [Precond::Jacobi, Precond::Amg]);
+        let long_rows = Facts { entries: 100_000, ..small };
+        assert_eq!(start(long_rows, false)[0], Precond::Ilu0);
+        assert_eq!(start(Facts { symmetric: true, ..long_rows }, false), [Precond::Jacobi, Precond::Amg]);
         assert_eq!(start(Facts { block: 2, ..small }, true)[0], Precond::Amg);
         assert_eq!(start(Facts { block: 2, rows: 1000, ..small }, true)[0], Precond::Ilut);
+    }
+
+    #[test]
+    fn the_cpu_tries_ilu0_first_where_few_couplings_cross_the_lines() {
+        let first = |rows, share| {
+            plan(&Facts { rows, across_lines: Some(share), ..POISSON }, &Options::default(), false)[0].method.precond
+        };
+        assert_eq!(first(100_000, 1e-3), Precond::Ilu0);
+        assert_eq!([first(100_000, 0.1), first(1_000_000, 1e-3)], [Precond::Amg; 2]);
     }
 
     #[test]

@@ -81,7 +81,8 @@ impl<B: Backend> Problem<B> {
     }
 
     fn analyse(device: &B, a: Bsr<B>, sampled: Sampled, options: &Options) -> Result<Self> {
-        let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered, depth, leak } = sampled;
+        let Sampled { block, pressure: (likeliest_pressure, is_reservoir), scattered, depth, leak, across_lines } =
+            sampled;
         let ((rows, survey), ranks) = (device.survey(&a, options.complex)?, options.ranks.clone());
         let fields = ranks.largest(bytemuck::cast::<_, [u32; 8]>(survey).map(f64::from));
         let survey: Survey = bytemuck::cast(fields.map(|field| field as u32));
@@ -117,6 +118,7 @@ impl<B: Backend> Problem<B> {
             spread: high.abs_diff(low),
             depth,
             leak,
+            across_lines,
             hubs: ranks.any(a.pattern.longest > 100 * a.pattern.mean_length()),
         };
         Ok(Self { a, ranks, rows, wells, survey, facts, likeliest_pressure, sampled })

@@ -19,6 +19,7 @@ pub struct Sampled {
     pub scattered: bool,
     pub depth: usize,
     pub leak: Option<f64>,
+    pub across_lines: Option<f64>,
 }
 
 /// The option that most rows vote for, with its share of the votes, given this rank's `rows` and their `share` for one.
@@ -65,5 +66,6 @@ pub fn sample<B: Backend>(matrix: &Csr, options: &Options) -> Result<Sampled> {
     let scattered = may_renumber && matrix::is_scattered(matrix, block);
     let [depth] = options.ranks.largest([matrix::depth(matrix) as f64]);
     let leak = (!B::QUEUED).then(|| options.ranks.sums(matrix::leak(matrix))).map(|[net, gross]| net / gross);
-    Ok(Sampled { block, pressure, scattered, depth: depth as usize, leak })
+    let across_lines = (!B::QUEUED && !options.ranks.several()).then(|| matrix::across_lines(matrix));
+    Ok(Sampled { block, pressure, scattered, depth: depth as usize, leak, across_lines })
 }

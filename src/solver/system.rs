@@ -99,10 +99,12 @@ impl<B: Backend> System<B> {
 }
 
 /// Multigrid relies on constants being near-null, and CPR on fluxes that cancel, which only a uniform scaling keeps.
-/// So does ILU0 in natural order keep the textbook's inner products, and with them its iteration counts.
+/// So does ILU0 in natural order keep the textbook's inner products, and with them its iteration counts. Under CG,
+/// Jacobi takes the same steps with any scaling, so it is spared the copy.
 fn needs_uniform_scaling(rung: &Rung, facts: &Facts, options: &Options) -> bool {
     match rung.method.precond {
         Precond::Ilu0 => options.ordering == Ordering::Natural && facts.spread <= 64,
+        Precond::Jacobi => rung.method.solver == Krylov::Cg && facts.spread <= 64,
         kind => matches!(kind, Precond::None | Precond::Amg | Precond::Cpr),
     }
 }
