@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bellsolve::{Device, DeviceKind, Method, Progress, io};
+use bellsolve::{DeviceKind, Method, Progress, io};
 
 use super::print;
 use super::records::Records;
@@ -23,21 +23,20 @@ pub struct Curve {
 pub struct Recorder {
     wanted: bool,
     system: usize,
-    device: DeviceKind,
     pub curves: Vec<Curve>,
 }
 
 impl Recorder {
-    pub fn new(records: &Records, system: usize, device: &Device) -> Self {
+    pub fn new(records: &Records, system: usize) -> Self {
         let wanted = records.files().next().is_some();
-        Self { wanted, system, device: device.info().kind, curves: Vec::new() }
+        Self { wanted, system, curves: Vec::new() }
     }
 
-    pub fn record(&mut self, column: usize, Progress { method, iteration, residual }: Progress) {
+    pub fn record(&mut self, column: usize, Progress { device, method, iteration, residual }: Progress) {
         if !self.wanted {
             return;
         }
-        let (system, device, rhs, point) = (self.system, self.device, column + 1, (iteration, residual));
+        let (system, rhs, point) = (self.system, column + 1, (iteration, residual));
         match self.curves.last_mut().filter(|curve| curve.rhs == rhs) {
             // The same method counts from 1 again after a new set-up.
             Some(curve) if curve.method == method && curve.points.last().is_some_and(|last| last.0 < iteration) => {

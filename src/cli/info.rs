@@ -90,7 +90,7 @@ fn text(info: &Info) -> String {
     let device = if Device::worth_a_gpu(facts.entries as u64) {
         "a GPU, if there is one"
     } else {
-        "the CPU, which ends before a GPU has started"
+        "the CPU, unless the solve turns out long"
     };
     lines.extend([
         ("values", format!("{symmetry}, diagonal {diagonal}")),

@@ -90,7 +90,7 @@ impl Inputs {
         self.options.check()?;
         let mut opening = Opening::begin(self, &[matrix], for_kernels);
         let job = self.load(matrix, self.x0.as_deref())?;
-        let device = opening.finish(&job.matrix)?;
+        let device = opening.finish(&job)?;
         Ok((job, device))
     }
 

@@ -4,15 +4,13 @@ use std::path::Path;
 use std::thread::JoinHandle;
 
 use anyhow::Result;
-use bellsolve::{Csr, Device, DeviceChoice, Error};
+use bellsolve::{Device, DeviceChoice, Error};
 
-use super::job::Inputs;
+use super::job::{Inputs, Job};
 use super::launch::ranks;
 
 /// About what an entry takes as text.
 const BYTES_PER_ENTRY: u64 = 25;
-/// A smaller system gains too little from a GPU to help repay its start, however many of them there are.
-const SMALL_ENTRIES: u64 = 300_000;
 
 pub struct Opening {
     request: Request,
@@ -49,15 +47,25 @@ impl Opening {
         Self { request, systems: matrices.len(), early }
     }
 
-    /// The device. For files that are denser than text, it is chosen only now, by the first matrix.
-    pub fn finish(&mut self, first: &Csr) -> Result<Device> {
+    /// The device. For files that are denser than text, and for many right-hand sides, it is chosen only now, by the
+    /// first system.
+    pub fn finish(&mut self, first: &Job) -> Result<Device> {
         Ok(match self.early.take() {
             Some(early) => early.join().map_err(|_| Error::Device("the OpenCL driver failed while starting".into()))?,
-            None => self.request.open(work(std::iter::repeat_n(first.nnz() as u64, self.systems))),
+            None => self
+                .request
+                .open(work(std::iter::repeat_n(first.matrix.nnz() as u64, self.systems)) * thirds(first) / 3),
         }?)
     }
 }
 
 fn work(entries: impl Iterator<Item = u64>) -> u64 {
-    entries.filter(|&entries| entries >= SMALL_ENTRIES).sum()
+    entries.filter(|&entries| entries >= Device::SMALL_ENTRIES).sum()
+}
+
+/// The work on a system, of which the set-up is two thirds and each solve one.
+fn thirds(Job { matrix, b, .. }: &Job) -> u64 {
+    // Zeros on the diagonal may call for ILUT, whose solves are faster on the CPU.
+    let has_diagonal = || matrix.diag_iter().all(|value| value.is_some_and(|&value| value != 0.0));
+    if b.len() > 1 && has_diagonal() { 2 + b.len() as u64 } else { 3 }
 }

@@ -57,7 +57,7 @@ pub fn reading() -> impl Fn(u64, u64) + Sync {
 /// Shows the residual on its way from 1 to `tol`, in digits, and breaks off after Ctrl-C.
 pub fn solving(tol: f64) -> impl FnMut(Progress) -> ControlFlow<()> + Send {
     let bar = bar("solving", "{prefix} [{bar:30}] {wide_msg}");
-    move |Progress { method, iteration, residual }| {
+    move |Progress { method, iteration, residual, .. }| {
         if !bar.is_hidden() {
             bar.set_position((STEPS as f64 * residual.ln() / tol.ln()) as u64);
             bar.set_message(format!("{method}, iteration {iteration}, residual {residual:.1e}"));

@@ -58,9 +58,13 @@ impl<'a> Runner<'a> {
         let mut solver = self.set_up(job, form)?;
         after_set_up();
         progress::catch_interrupt()?;
-        let mut recorder = Recorder::new(&self.args.records, system.number, &self.device);
+        let mut recorder = Recorder::new(&self.args.records, system.number);
         let mut solutions = solve_all(&mut solver, job, |column, progress| recorder.record(column, progress))?;
         self.curves.extend(recorder.curves);
+        if self.device.info().kind == DeviceKind::Cpu {
+            // A GPU that has taken over stays open for what follows.
+            self.device = solver.device().clone();
+        }
         self.settle_times(&mut solutions);
         let mut outcome = Outcome::of(job, &solutions);
         // A failure ends on the slowest method, which is no place for the next system to begin.

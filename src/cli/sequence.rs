@@ -54,7 +54,7 @@ pub fn run(args: &Args, systems: &[System], json: bool) -> Result<bool> {
         let read_now = || (!ranks().any(progress::interrupted())).then(|| (system.load(), None));
         let Some((job, hold)) = jobs.as_ref().map_or_else(read_now, next) else { break };
         if let (Ok(job), None) = (&job, &runner) {
-            runner = Some(Runner::new(args, opening.finish(&job.matrix)?));
+            runner = Some(Runner::new(args, opening.finish(job)?));
         }
         let solved = job.and_then(|mut job| {
             let runner = runner.as_mut().expect("the first job opens the device");
@@ -269,7 +269,8 @@ fn tally(entries: &[Entry], seconds: &Seconds) -> Vec<(&'static str, String)> {
         0 => String::new(),
         skipped => format!("; {skipped} skipped after Ctrl-C"),
     };
-    let mut lines = Vec::from_iter(outcomes().next().map(|outcome| ("device", print::device(&outcome.report.device))));
+    let mut lines =
+        Vec::from_iter(outcomes().next_back().map(|outcome| ("device", print::device(&outcome.report.device))));
     lines.push((
         "result",
         format!("{solved} of {} systems solved; {refreshed} reused a structure{skipped}", entries.len()),

@@ -72,7 +72,7 @@ impl Timer<'_> {
 
     fn once(&self, options: &Options, limit: f64) -> Result<(Run, Solver)> {
         let Self { device, job, .. } = *self;
-        let mut recorder = Recorder::new(self.records, self.number, device);
+        let mut recorder = Recorder::new(self.records, self.number);
         let began = Instant::now();
         // As in `solve`, the CPU works in the arrays that were read.
         let mut solver = match device.info().kind {

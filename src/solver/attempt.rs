@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::judge::{Judge, Verdict};
 use super::problem::Problem;
 use super::system::System;
-use super::{Krylov, Method, Progress, Status};
+use super::{DeviceKind, Krylov, Method, Progress, Status};
 use crate::Result;
 use crate::backend::{Backend, Buf, State};
 use crate::krylov::{self, Equation, Limits, Monitor, Stop};
@@ -39,6 +39,7 @@ pub struct Outcome<B: Backend> {
 
 pub struct Attempter<'a, B: Backend> {
     pub device: &'a B,
+    pub kind: DeviceKind,
     pub problem: &'a Problem<B>,
     pub judge: &'a Judge<'a, B>,
     pub system: &'a mut System<B>,
@@ -115,7 +116,7 @@ impl<B: Backend> Attempter<'_, B> {
         let target = (if done == 0 { 0.99 } else { 0.3 } * self.tol / worst).max(DEEPEST);
         let mut broken_off = false;
         let mut listener = |iteration: usize, residual| {
-            let news = Progress { method, iteration: done + iteration, residual: residual * worst };
+            let news = Progress { device: self.kind, method, iteration: done + iteration, residual: residual * worst };
             broken_off |= (self.progress)(news).is_break();
             let is_due = !ranks.several() || iteration % POLL_STRIDE == 1;
             if is_due && ranks.any(broken_off) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

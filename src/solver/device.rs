@@ -59,7 +59,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// Its kind.
     pub kind: DeviceKind,
-    /// Why the automatic choice did not take a GPU.
+    /// Why the automatic choice did not take a GPU, or took it late.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
@@ -76,6 +76,8 @@ pub struct Device {
     note: Option<String>,
     /// Whether the CPU may take over from it.
     pub(super) automatic: bool,
+    /// What to open, and whether to trace it, if a job that seemed too short for that turns out long.
+    pub(super) postponed: Option<(DeviceChoice, bool)>,
     pub(super) opening_seconds: f64,
 }
 
@@ -94,9 +96,12 @@ macro_rules! on_backend {
 pub(crate) use on_backend;
 
 impl Device {
+    /// A matrix with fewer entries gains too little from a GPU to repay its start, however often it is solved.
+    pub const SMALL_ENTRIES: u64 = 300_000;
+
     /// The native back end.
     pub fn cpu() -> Self {
-        Self { opencl: None, note: None, automatic: false, opening_seconds: 0.0 }
+        Self { opencl: None, note: None, automatic: false, postponed: None, opening_seconds: 0.0 }
     }
 
     pub(super) fn cpu_because(reason: impl std::fmt::Display) -> Self {
@@ -105,8 +110,19 @@ impl Device {
 
     /// Whether a matrix with this many entries takes the CPU longer than a GPU takes to start.
     pub fn worth_a_gpu(entries: u64) -> bool {
-        // A fit to times on 2 to 16 threads, a little low because a hard system costs the CPU more.
-        entries as f64 > 1.8e6 * (rayon::current_num_threads().min(16) as f64).powf(0.65)
+        entries as f64 > Self::break_even()
+    }
+
+    /// A fit to the times of whole commands on 2 to 16 threads.
+    pub(super) fn break_even() -> f64 {
+        1.8e6 * (rayon::current_num_threads().min(16) as f64).powf(0.65)
+    }
+
+    /// The device that was passed over for a job that seemed short, if there is one.
+    pub(super) fn open_postponed(&self) -> Option<Self> {
+        let (choice, trace) = self.postponed?;
+        let opened = Self::open(choice, u64::MAX, trace).ok().filter(|opened| opened.opencl.is_some())?;
+        Some(Self { note: Some("the job began on the CPU, and turned out long".into()), ..opened })
     }
 
     /// Opens a device for a matrix of about `entries` entries. With `trace`, it records what it does.
@@ -124,7 +140,8 @@ impl Device {
         let found = match choice {
             DeviceChoice::Cpu => return Ok(Self::cpu()),
             DeviceChoice::Auto if !Self::worth_a_gpu(entries) => {
-                return Ok(Self::cpu_because("the job ends before a GPU would have started"));
+                let cpu = Self::cpu_because("the job seemed too short to repay a GPU's start");
+                return Ok(Self { postponed: Some((choice, trace)), ..cpu });
             }
             DeviceChoice::Auto => match best(true) {
                 Ok(found) => found,
@@ -143,9 +160,12 @@ impl Device {
         };
         let automatic = choice == DeviceChoice::Auto;
         match OpenCl::open(found, trace) {
-            Ok(opened) => {
-                Ok(Self { opencl: Some(opened), note: None, automatic, opening_seconds: began.elapsed().as_secs_f64() })
-            }
+            Ok(opened) => Ok(Self {
+                opencl: Some(opened),
+                automatic,
+                opening_seconds: began.elapsed().as_secs_f64(),
+                ..Self::cpu()
+            }),
             Err(Error::Device(cause)) if automatic => Ok(Self::cpu_because(cause)),
             Err(error) => Err(error),
         }
@@ -163,11 +183,16 @@ impl Device {
 
     /// The device's name and kind.
     pub fn info(&self) -> DeviceInfo {
-        let (name, kind) = match self.opencl.as_ref().map(OpenCl::info) {
-            Some(info) => (info.name.clone(), if info.gpu { DeviceKind::Gpu } else { DeviceKind::OpenCl }),
-            None => (Cpu::name(), DeviceKind::Cpu),
-        };
-        DeviceInfo { name, kind, note: self.note.clone() }
+        let name = self.opencl.as_ref().map_or_else(Cpu::name, |opencl| opencl.info().name.clone());
+        DeviceInfo { name, kind: self.kind(), note: self.note.clone() }
+    }
+
+    pub(super) fn kind(&self) -> DeviceKind {
+        match self.opencl.as_ref().map(|opencl| opencl.info().gpu) {
+            Some(true) => DeviceKind::Gpu,
+            Some(false) => DeviceKind::OpenCl,
+            None => DeviceKind::Cpu,
+        }
     }
 
     /// The bytes that a GPU offers.

@@ -100,7 +100,7 @@ impl<B: Backend> Session<B> {
         progress: Listener,
         clock: &mut Clock<B>,
     ) -> Result<(Iterate<B>, Walk<B>)> {
-        let Self { backend, options, problem, setup, setup_seconds, user_rows, .. } = self;
+        let Self { backend, device, options, problem, setup, setup_seconds, user_rows, .. } = self;
         let judge = Judge::new(backend, problem, b, options.tol)?;
         let start = starting_point(backend, problem, &judge, x0)?;
         let mut walk = Walk { attempts: Vec::new(), best: None, proof: None };
@@ -132,6 +132,7 @@ impl<B: Backend> Session<B> {
             };
             let attempter = Attempter {
                 device: backend,
+                kind: device.kind(),
                 problem,
                 judge: &judge,
                 system: setup.system.as_mut().expect("built above"),

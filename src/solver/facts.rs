@@ -38,7 +38,7 @@ pub struct Facts {
     /// About how many steps along entries lead from the first unknown to the last.
     pub depth: usize,
     /// A row's sum over its largest entry, on average. The smaller it is, the longer a smooth error lasts.
-    /// Only the CPU's plan asks for it.
+    /// A GPU's plan knows it only of a small matrix.
     pub leak: Option<f64>,
     /// The share of a row's couplings that is not in its strongest on each side of the diagonal, on average. Only the
     /// plan of one CPU process asks for it.

@@ -1,6 +1,7 @@
 //! The automatic plan: which methods are tried on a matrix, in which order.
 
 use self::Effort::{Brief, Heavy, Patient, Trial};
+use super::sample::SUMMED_ENTRIES;
 use super::{Facts, Krylov, Method, Options, Precision, Signs};
 use crate::precond::ilut::Fill;
 use crate::precond::{Precond, ilu0};
@@ -77,13 +78,14 @@ impl Case {
         // Hubs make a graph shallow at any size, and fill its coarse levels.
         let shallow = (facts.depth <= 64 && facts.rows <= 300_000) || (facts.hubs && facts.scattered);
         // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
-        let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs;
+        let is_leaky = facts.entries <= SUMMED_ENTRIES && facts.leak.is_some_and(|leak| leak > 0.05);
+        let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs && !is_leaky;
         let is_small = facts.rows >= 200 && facts.entries <= 500_000 && !options.ranks.several();
         Self {
             rows: facts.rows,
             large,
             shallow: on_gpu && shallow && !is_cheap && !zeros && options.near_null.is_empty(),
-            lines: one_sign && !reservoir && has_lines(facts),
+            lines: !queued && one_sign && !reservoir && has_lines(facts),
             easy: !queued && one_sign && !reservoir && suits_jacobi(facts, waves),
             to_match: zeros && !reservoir && is_small,
             reservoir: reservoir && pays_cpr,
@@ -285,8 +287,8 @@ mod tests {
             Facts { rows: 200_000, entries: 5_400_000, depth: 58, ..POISSON },
             Facts { scattered: true, hubs: true, ..POISSON },
         );
-        for facts in [cube, graph] {
-            assert_eq!(start(facts), "cg + chebyshev in f32, cg + amg in f32");
+        for facts in [cube, graph, Facts { rows: 1000, entries: 7000, leak: Some(0.1), ..cube }] {
+            assert_eq!(start(facts).replace(" in f32", ""), "cg + chebyshev, cg + amg");
         }
         for facts in
             [Facts { depth: 447, ..cube }, Facts { entries: 1_400_000, ..cube }, Facts { hubs: false, ..graph }]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{DeviceInfo, Krylov, Precision};
+use super::{DeviceInfo, DeviceKind, Krylov, Precision};
 use crate::precond::{Level, Precond, Step};
 
 /// How a solve, or one attempt at it, ended.
@@ -198,6 +198,8 @@ pub struct Solution {
 /// The state of a running solve.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
+    /// Where the work is done.
+    pub device: DeviceKind,
     /// The method at work.
     pub method: Method,
     /// Its iterations so far.

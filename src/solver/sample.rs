@@ -10,6 +10,8 @@ use crate::{Error, Ranks, Result};
 const MAJORITY: f64 = 0.8;
 /// Below this many rows x stays in the cache, however they are numbered.
 const CACHED_ROWS: usize = 100_000;
+/// The most entries that the host adds up while a GPU waits.
+pub const SUMMED_ENTRIES: usize = 100_000;
 
 #[derive(Clone, Copy)]
 pub struct Sampled {
@@ -65,7 +67,8 @@ pub fn sample<B: Backend>(matrix: &Csr, options: &Options) -> Result<Sampled> {
         options.ordering != Ordering::Natural && !options.ranks.several() && matrix.rows() >= CACHED_ROWS;
     let scattered = may_renumber && matrix::is_scattered(matrix, block);
     let [depth] = options.ranks.largest([matrix::depth(matrix) as f64]);
-    let leak = (!B::QUEUED).then(|| options.ranks.sums(matrix::leak(matrix))).map(|[net, gross]| net / gross);
+    let is_quick = !B::QUEUED || options.ranks.total(matrix.nnz()) <= SUMMED_ENTRIES;
+    let leak = is_quick.then(|| options.ranks.sums(matrix::leak(matrix))).map(|[net, gross]| net / gross);
     let across_lines = (!B::QUEUED && !options.ranks.several()).then(|| matrix::across_lines(matrix));
     Ok(Sampled { block, pressure, scattered, depth: depth as usize, leak, across_lines })
 }
