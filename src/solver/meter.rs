@@ -18,19 +18,30 @@ pub struct Meter {
     spent: f64,
     /// What the finished solves have spent. As much again is expected of later ones.
     finished: f64,
+    /// The least residual after each iteration of the method at work.
+    least: Vec<f64>,
 }
 
 impl Meter {
     pub fn new(tol: f64) -> Self {
-        Self { enough: USUAL_PRODUCTS * Device::break_even(), tol, spent: 0.0, finished: 0.0 }
+        Self { enough: USUAL_PRODUCTS * Device::break_even(), tol, spent: 0.0, finished: 0.0, least: Vec::new() }
     }
 
     /// Counts an iteration on a matrix of this many entries, and says whether the work to come repays a GPU.
     pub fn is_due(&mut self, entries: usize, Progress { method, iteration, residual, .. }: Progress) -> bool {
         let each = if entries as u64 >= Device::SMALL_ENTRIES { entries as f64 * products(method) } else { 0.0 };
         self.spent += each;
-        let left = if residual < 1.0 { (self.tol / residual).ln() / residual.ln() } else { f64::INFINITY };
-        each > 0.0 && left > 0.0 && self.finished + each * iteration as f64 * left.min(FORESIGHT) > self.enough
+        self.least.truncate(iteration - 1);
+        self.least.push(self.least.last().map_or(residual, |least| least.min(residual)));
+        each > 0.0 && residual > self.tol && self.finished + each * self.iterations_left() > self.enough
+    }
+
+    /// At the rate of the later half so far, since the first steps often gain the most.
+    fn iterations_left(&self) -> f64 {
+        let (done, span) = (self.least.len(), self.least.len() / 2);
+        let (now, before) = (self.least[done - 1], self.least[done - 1 - span]);
+        let left = if now < before { span as f64 * (self.tol / now).ln() / (now / before).ln() } else { f64::INFINITY };
+        left.min(FORESIGHT * done as f64)
     }
 
     pub fn end_solve(&mut self) {
@@ -64,11 +75,11 @@ mod tests {
         Meter { enough: products * ENTRIES as f64, ..Meter::new(1e-8) }
     }
 
-    /// The iteration at which a GPU is due, in a solve that gains evenly over `needed` iterations.
+    /// The iteration at which a GPU is due, in a solve that gains four digits at once, and four over `needed`.
     fn due_at(meter: &mut Meter, precond: Precond, needed: usize) -> Option<usize> {
         let method = Method { solver: Krylov::Cg, precond, precision: Precision::F64, reason: "" };
         let due = (1..=needed).find(|&iteration| {
-            let residual = 1e-8f64.powf(iteration as f64 / needed as f64);
+            let residual = 1e-4 * 1e-4f64.powf(iteration as f64 / needed as f64);
             meter.is_due(ENTRIES, Progress { method, iteration, residual, device: DeviceKind::Cpu })
         });
         meter.end_solve();

@@ -78,7 +78,7 @@ impl Case {
         // Hubs make a graph shallow at any size, and fill its coarse levels.
         let shallow = (facts.depth <= 64 && facts.rows <= 300_000) || (facts.hubs && facts.scattered);
         // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
-        let is_leaky = facts.entries <= SUMMED_ENTRIES && facts.leak.is_some_and(|leak| leak > 0.05);
+        let is_leaky = facts.entries <= SUMMED_ENTRIES && leaks(facts, 20.0);
         let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs && !is_leaky;
         let is_small = facts.rows >= 200 && facts.entries <= 500_000 && !options.ranks.several();
         Self {
@@ -123,6 +123,11 @@ fn least_rows_on_cpu(facts: &Facts, waves: bool) -> usize {
     }
 }
 
+/// Whether a row's sum is on average over one part in `ratio`. Fixed unknowns in other units only make it seem so.
+fn leaks(facts: &Facts, ratio: f64) -> bool {
+    facts.spread <= 12 && facts.leak.is_some_and(|leak| leak * ratio > 1.0)
+}
+
 /// Whether Jacobi may be done on the CPU before another method is set up. Multigrid's set-up costs some 200 steps of
 /// it, and CG takes about 3.5 over the leak.
 fn suits_jacobi(facts: &Facts, waves: bool) -> bool {
@@ -132,9 +137,8 @@ fn suits_jacobi(facts: &Facts, waves: bool) -> bool {
         Facts { block: 1, .. } => 50.0,
         _ => 33.0,
     };
-    // Fixed unknowns in other units only seem to leak, and so do coupled equations.
-    let is_plain = facts.spread <= 12 && (facts.symmetric || facts.block == 1 + usize::from(waves));
-    let is_leaky = is_plain && facts.leak.is_some_and(|leak| leak * ratio > 1.0);
+    // Coupled equations only seem to leak.
+    let is_leaky = (facts.symmetric || facts.block == 1 + usize::from(waves)) && leaks(facts, ratio);
     // ILU0 gains little on a numbering without locality.
     let (is_small, is_shallow) = (facts.rows < 10_000, facts.symmetric && facts.depth <= 8);
     is_leaky || (is_small && (has_dear_factors(facts) || is_shallow)) || (is_shallow && facts.hubs)
