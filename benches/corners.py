@@ -6,7 +6,7 @@
 
 Needs numpy and scipy >= 1.12. The matrices are kept in DIR. The columns in ns are for each entry of the matrix: the
 set-up, and one iteration. "auto/best" is the set-up and solve with no flags over those of the winner of
-`bellsolve benchmark --compare`. Each figure is the best of --repeats runs.
+`bellsolve benchmark --compare`, or 1 if auto wins. Each figure is the best of --repeats runs.
 """
 
 import argparse
@@ -156,7 +156,7 @@ def race(args: argparse.Namespace, name: str) -> float:
     show("auto: ", auto)
     for report in result["methods"][:3]:
         show("", report)
-    ratio = cost(auto) / min(cost(auto), cost(result["best"]))
+    ratio = cost(auto) / min(cost(auto), cost(result["best"])) if auto["converged"] else math.inf
     print(f"  auto/best {ratio:.2f}")
     return ratio
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::thread::JoinHandle;
 
 use anyhow::Result;
-use bellsolve::{Device, DeviceChoice, Error};
+use bellsolve::{Device, DeviceChoice, Error, Precond};
 
 use super::job::{Inputs, Job};
 use super::launch::ranks;
@@ -52,9 +52,10 @@ impl Opening {
     pub fn finish(&mut self, first: &Job) -> Result<Device> {
         Ok(match self.early.take() {
             Some(early) => early.join().map_err(|_| Error::Device("the OpenCL driver failed while starting".into()))?,
-            None => self
-                .request
-                .open(work(std::iter::repeat_n(first.matrix.nnz() as u64, self.systems)) * thirds(first) / 3),
+            None => {
+                let entries = work(std::iter::repeat_n(first.matrix.nnz() as u64, self.systems));
+                self.request.open(entries + entries / 3 * further_solves(first))
+            }
         }?)
     }
 }
@@ -63,9 +64,9 @@ fn work(entries: impl Iterator<Item = u64>) -> u64 {
     entries.filter(|&entries| entries >= Device::SMALL_ENTRIES).sum()
 }
 
-/// The work on a system, of which the set-up is two thirds and each solve one.
-fn thirds(Job { matrix, b, .. }: &Job) -> u64 {
-    // Zeros on the diagonal may call for ILUT, whose solves are faster on the CPU.
+/// The right-hand sides after the first, each about a third of a system's work. None count if ILUT is likely, whose
+/// solves are faster on the CPU.
+fn further_solves(Job { matrix, b, options, .. }: &Job) -> u64 {
     let has_diagonal = || matrix.diag_iter().all(|value| value.is_some_and(|&value| value != 0.0));
-    if b.len() > 1 && has_diagonal() { 2 + b.len() as u64 } else { 3 }
+    if b.len() > 1 && options.precond != Precond::Ilut && has_diagonal() { b.len() as u64 - 1 } else { 0 }
 }

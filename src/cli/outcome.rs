@@ -36,8 +36,7 @@ impl Outcome {
         let worst = (0..reports.len())
             .fold(0, |worst, next| if badness(&reports[next]) > badness(&reports[worst]) { next } else { worst });
         let mut report = reports[worst].clone();
-        let last = &reports[reports.len() - 1];
-        (report.seconds, report.device) = (last.seconds, last.device.clone());
+        report.seconds = reports[reports.len() - 1].seconds;
         (report.seconds.read, report.seconds.solve) =
             (job.read_seconds, reports.iter().map(|report| report.seconds.solve).sum());
         let several = reports.len() > 1;

@@ -17,7 +17,7 @@ pub use blocks::detect_block_size;
 pub use convert::to_csr;
 pub(crate) use powers::{exponent, ldexp};
 pub(crate) use schedule::{Schedule, inverse_order, row_range};
-pub(crate) use traits::{across_lines, depth, is_scattered, pressure_vote};
+pub(crate) use traits::{HUB, across_lines, depth, is_scattered, pressure_vote};
 pub use wells::{MAX_WELL_ROWS, Wells};
 
 use crate::parallel::{map, map_pieces};

@@ -6,6 +6,8 @@ use super::{Csr, MAX_BLOCK, row_range};
 const SAMPLE: usize = 256;
 /// Entries looked at in one row.
 const REACH: usize = 1024;
+/// A hub is a row this many times as long as the mean one.
+pub const HUB: usize = 100;
 
 fn sample(count: usize) -> impl Iterator<Item = usize> {
     (0..SAMPLE.min(count)).map(move |draw| if count <= SAMPLE { draw } else { hash(1, draw as u64) as usize % count })
@@ -65,10 +67,15 @@ pub fn is_scattered(matrix: &Csr, block: usize) -> bool {
 }
 
 /// About how many steps along entries lead from the first unknown to the last: for a grid, the cells along an edge.
+/// Steps through a hub do not count, since one unknown carries too little.
 pub fn depth(matrix: &Csr) -> usize {
-    let width = |row| match &matrix.indices()[row_range(matrix.indptr().raw_storage(), row)] {
-        [first, .., last] => Some((last - first) as usize),
-        _ => None,
+    let row = |row: usize| &matrix.indices()[row_range(matrix.indptr().raw_storage(), row)];
+    // A rank's share of the rows does not tell how long the others are.
+    let is_whole = matrix.rows() == matrix.cols();
+    let is_plain = |&&column: &&u32| !is_whole || row(column as usize).len() <= HUB * matrix.nnz() / matrix.rows();
+    let width = |own| {
+        let mut columns = row(own).iter().filter(is_plain);
+        columns.next().zip(columns.next_back()).map(|(first, last)| (last - first) as usize)
     };
     let mut widths: Vec<_> = sample(matrix.rows()).filter_map(width).collect();
     widths.sort_unstable();
@@ -107,6 +114,13 @@ mod tests {
     fn a_cube_is_as_deep_as_its_edge() {
         assert_eq!(depth(&Model::Poisson.build(30, 0).unwrap().matrix), 30);
         assert_eq!(depth(&Csr::eye(30)), 0);
+    }
+
+    #[test]
+    fn a_hub_is_no_short_cut() {
+        let chain = (1..1000).flat_map(|i| [(i - 1, i, -1.0), (i, i, 3.0), (i, i - 1, -1.0)]);
+        let ties = (0..1000).flat_map(|i| [(i, 1000, -1.0), (1000, i, -1.0)]);
+        assert_eq!(depth(&from_entries(1001, chain.chain(ties).collect::<Vec<_>>())), 1001);
     }
 
     #[test]

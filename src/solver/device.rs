@@ -11,7 +11,8 @@ use crate::{Error, Ranks, Result};
 /// Which device to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
-    /// The best GPU if there is one and the job is worth starting it for, else the CPU.
+    /// The best GPU if there is one and the job is worth starting it for, else the CPU. A job that turns out long moves
+    /// to the GPU.
     #[default]
     Auto,
     /// The best OpenCL GPU with double precision.
@@ -118,11 +119,12 @@ impl Device {
         1.8e6 * (rayon::current_num_threads().min(16) as f64).powf(0.65)
     }
 
-    /// The device that was passed over for a job that seemed short, if there is one.
+    /// The device that was passed over for a job that seemed short; or the CPU, with the reason why there is none.
     pub(super) fn open_postponed(&self) -> Option<Self> {
         let (choice, trace) = self.postponed?;
-        let opened = Self::open(choice, u64::MAX, trace).ok().filter(|opened| opened.opencl.is_some())?;
-        Some(Self { note: Some("the job began on the CPU, and turned out long".into()), ..opened })
+        let mut opened = Self::open(choice, u64::MAX, trace).unwrap_or_else(Self::cpu_because);
+        opened.note.get_or_insert_with(|| "the job began on the CPU, and turned out long".into());
+        Some(opened)
     }
 
     /// Opens a device for a matrix of about `entries` entries. With `trace`, it records what it does.

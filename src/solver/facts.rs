@@ -46,3 +46,20 @@ pub struct Facts {
     /// Whether some row is a hundred times as long as the mean one.
     pub hubs: bool,
 }
+
+/// A large cube, for tests to vary.
+#[cfg(test)]
+pub const POISSON: Facts = Facts {
+    rows: 1 << 20,
+    entries: 7 << 20,
+    symmetric: true,
+    diagonal: Signs::Positive,
+    block: 1,
+    pressure: None,
+    scattered: false,
+    spread: 0,
+    depth: 100,
+    leak: None,
+    across_lines: None,
+    hubs: false,
+};

@@ -2,7 +2,7 @@
 //!
 //! It counts work and not seconds, so that a run gives the same bits each time.
 
-use super::{Device, Krylov, Method, Progress};
+use super::{Device, Facts, Krylov, Method, Progress, Signs};
 use crate::precond::Precond;
 
 /// The products with the matrix that take as long as the job which [`Device::worth_a_gpu`] assumes.
@@ -27,9 +27,11 @@ impl Meter {
         Self { enough: USUAL_PRODUCTS * Device::break_even(), tol, spent: 0.0, finished: 0.0, least: Vec::new() }
     }
 
-    /// Counts an iteration on a matrix of this many entries, and says whether the work to come repays a GPU.
-    pub fn is_due(&mut self, entries: usize, Progress { method, iteration, residual, .. }: Progress) -> bool {
-        let each = if entries as u64 >= Device::SMALL_ENTRIES { entries as f64 * products(method) } else { 0.0 };
+    /// Counts an iteration, and says whether the work to come repays a GPU.
+    pub fn is_due(&mut self, facts: &Facts, Progress { method, iteration, residual, .. }: Progress) -> bool {
+        // Zeros on the diagonal often end with ILUT.
+        let gains = facts.entries as u64 >= Device::SMALL_ENTRIES && facts.diagonal != Signs::WithZeros;
+        let each = if gains { facts.entries as f64 * products(method) } else { 0.0 };
         self.spent += each;
         self.least.truncate(iteration - 1);
         self.least.push(self.least.last().map_or(residual, |least| least.min(residual)));
@@ -67,12 +69,11 @@ mod tests {
     use super::*;
     use crate::matrix::models::Model;
     use crate::matrix::product;
+    use crate::solver::facts::POISSON;
     use crate::{DeviceChoice, DeviceKind, Options, Precision, Solver, Status};
 
-    const ENTRIES: usize = Device::SMALL_ENTRIES as usize;
-
     fn meter(products: f64) -> Meter {
-        Meter { enough: products * ENTRIES as f64, ..Meter::new(1e-8) }
+        Meter { enough: products * POISSON.entries as f64, ..Meter::new(1e-8) }
     }
 
     /// The iteration at which a GPU is due, in a solve that gains four digits at once, and four over `needed`.
@@ -80,7 +81,7 @@ mod tests {
         let method = Method { solver: Krylov::Cg, precond, precision: Precision::F64, reason: "" };
         let due = (1..=needed).find(|&iteration| {
             let residual = 1e-4 * 1e-4f64.powf(iteration as f64 / needed as f64);
-            meter.is_due(ENTRIES, Progress { method, iteration, residual, device: DeviceKind::Cpu })
+            meter.is_due(&POISSON, Progress { method, iteration, residual, device: DeviceKind::Cpu })
         });
         meter.end_solve();
         due
@@ -103,7 +104,7 @@ mod tests {
             let mut device = Device::cpu();
             device.postponed = Some((later, false));
             let mut solver = Solver::on(&device, &problem.matrix, &options).unwrap();
-            solver.meter = Some(meter(20.0));
+            solver.meter = Some(meter(1.0));
             let mut last = DeviceKind::Cpu;
             let watch = |now: Progress| {
                 last = now.device;
@@ -113,6 +114,7 @@ mod tests {
             let gaps = product(&problem.matrix, &solution.x).into_iter().zip(&problem.rhs).map(|(ax, b)| ax - b);
             assert!(gaps.map(|gap| gap * gap).sum::<f64>() <= 1e-16 * problem.rhs.iter().map(|b| b * b).sum::<f64>());
             assert_eq!([solution.report.device.kind, last].map(|kind| kind != DeviceKind::Cpu), [moves; 2]);
+            assert!(solution.report.device.note.is_some_and(|note| note.contains("turned out long") == moves));
             let given_up = Vec::from_iter(solution.report.given_up.iter().map(|attempt| attempt.status));
             assert_eq!(given_up, vec![Status::Interrupted; usize::from(moves)]);
             assert!(solver.solve(&problem.rhs).unwrap().report.given_up.is_empty());

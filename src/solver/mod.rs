@@ -43,7 +43,7 @@ pub struct Solver {
     device: Device,
     /// Kept while another device may still take over.
     options: Option<Options>,
-    /// Present while that is a GPU.
+    /// Present on the CPU while a GPU may still take over.
     meter: Option<Meter>,
     /// What the CPU had spent when a GPU took over, which counts as set-up.
     given_up_seconds: f64,
@@ -118,10 +118,14 @@ impl Solver {
         x0: Option<&[f64]>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
     ) -> Result<Solution> {
-        let (entries, mut gpu, mut is_broken_off) = (self.facts().entries, None, false);
+        let (facts, mut gpu, mut is_broken_off) = (*self.facts(), None, false);
         let mut listener = |now| {
-            if self.meter.as_mut().is_some_and(|meter| meter.is_due(entries, now)) {
-                (self.meter, gpu) = (None, self.device.open_postponed());
+            if self.meter.as_mut().is_some_and(|meter| meter.is_due(&facts, now)) {
+                self.meter = None;
+                match self.device.open_postponed() {
+                    Some(cpu) if cpu.opencl.is_none() => self.device = cpu,
+                    opened => gpu = opened,
+                }
             }
             is_broken_off |= progress(now).is_break();
             if is_broken_off || gpu.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -137,12 +141,13 @@ impl Solver {
             return self.resume_on(&gpu, b, solution, progress);
         }
         self.meter.iter_mut().for_each(Meter::end_solve);
+        solution.report.device.note = self.device.info().note;
         solution.report.seconds.setup += self.given_up_seconds;
         solution.report.seconds.total += self.given_up_seconds;
         Ok(solution)
     }
 
-    /// Moves to `gpu`, and goes on there with a solve that has been broken off.
+    /// Goes on with a solve that was broken off after opening `gpu`: there, or here if its set-up fails.
     fn resume_on(
         &mut self,
         gpu: &Device,
@@ -151,9 +156,9 @@ impl Solver {
         progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
     ) -> Result<Solution> {
         let options = self.options.as_ref().expect("a solver with a meter keeps them");
-        // Where the GPU fails, the CPU can still finish.
-        if let Ok(moved) = self.engine.matrix().and_then(|matrix| Self::on(gpu, &matrix, options)) {
-            *self = Self { given_up_seconds: begun.seconds.setup, ..moved };
+        match self.engine.matrix().and_then(|matrix| Self::with(gpu, Cow::Borrowed(&matrix), options)) {
+            Ok(moved) => *self = Self { given_up_seconds: begun.seconds.setup - gpu.opening_seconds, ..moved },
+            Err(refusal) => self.device = Device::cpu_because(refusal),
         }
         self.given_up_seconds += begun.seconds.solve;
         let mut solution = self.solve_from(b, Some(&x), progress)?;

@@ -77,16 +77,17 @@ impl Case {
         let elliptic = large && one_sign && !reservoir;
         // Hubs make a graph shallow at any size, and fill its coarse levels.
         let shallow = (facts.depth <= 64 && facts.rows <= 300_000) || (facts.hubs && facts.scattered);
-        // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
         let is_leaky = facts.entries <= SUMMED_ENTRIES && leaks(facts, 20.0);
+        // Multigrid on a 7-point stencil is set up in about the time that a failed trial would waste.
         let is_cheap = elliptic && facts.entries <= 7 * facts.rows && !facts.hubs && !is_leaky;
+        let easy = !queued && one_sign && !reservoir && suits_jacobi(facts, options.parts());
         let is_small = facts.rows >= 200 && facts.entries <= 500_000 && !options.ranks.several();
         Self {
             rows: facts.rows,
             large,
             shallow: on_gpu && shallow && !is_cheap && !zeros && options.near_null.is_empty(),
-            lines: !queued && one_sign && !reservoir && has_lines(facts),
-            easy: !queued && one_sign && !reservoir && suits_jacobi(facts, waves),
+            lines: !queued && (easy || elliptic) && has_lines(facts),
+            easy,
             to_match: zeros && !reservoir && is_small,
             reservoir: reservoir && pays_cpr,
             elliptic,
@@ -97,17 +98,16 @@ impl Case {
     }
 }
 
-/// The CPU's scalar ILU0 costs the square of a row's length, and is applied without vector instructions. Under CG that
-/// is too much, while BiCGStab gains more from it.
+/// The CPU's scalar ILU0 costs the square of a row's length, and is applied without vector instructions.
 fn has_dear_factors(facts: &Facts) -> bool {
-    facts.symmetric && facts.block == 1 && facts.entries >= 10 * facts.rows
+    facts.block == 1 && facts.entries >= 10 * facts.rows
 }
 
-/// Whether ILU0 is likely to be done before multigrid: it takes about 4 iterations for each step across the matrix,
-/// times the root of the share that it does not solve exactly.
+/// Whether ILU0 is likely to be done before multigrid or Jacobi. It takes about 4 iterations times the root of the
+/// share that it does not solve exactly, over the leak. Lines with closed ends have no leak.
 fn has_lines(facts: &Facts) -> bool {
-    let is_near = |share: f64| share < 0.03 && share.sqrt() * (facts.depth as f64) < 15.0;
-    facts.block == 1 && facts.rows < ilu0::SLABS_FROM && facts.across_lines.is_some_and(is_near)
+    let is_near = |share: f64| share < 0.03 && leaks(facts, 15.0 / share.sqrt().max(1e-6));
+    facts.block == 1 && facts.rows < ilu0::SLABS_FROM && facts.across_lines.is_some_and(is_near) && !leaks(facts, 6.0)
 }
 
 /// The rows from which multigrid beats ILU0 on the CPU.
@@ -129,8 +129,8 @@ fn leaks(facts: &Facts, ratio: f64) -> bool {
 }
 
 /// Whether Jacobi may be done on the CPU before another method is set up. Multigrid's set-up costs some 200 steps of
-/// it, and CG takes about 3.5 over the leak.
-fn suits_jacobi(facts: &Facts, waves: bool) -> bool {
+/// it, and CG takes about 3.5 over the leak. A number has this many real `parts`.
+fn suits_jacobi(facts: &Facts, parts: usize) -> bool {
     // A step of BiCGStab costs two of CG. Blocks share the work on the pattern, which makes the others cheaper.
     let ratio = match facts {
         Facts { symmetric: false, .. } => 10.0,
@@ -138,10 +138,12 @@ fn suits_jacobi(facts: &Facts, waves: bool) -> bool {
         _ => 33.0,
     };
     // Coupled equations only seem to leak.
-    let is_leaky = (facts.symmetric || facts.block == 1 + usize::from(waves)) && leaks(facts, ratio);
+    let is_leaky = (facts.symmetric || facts.block == parts) && leaks(facts, ratio);
+    // BiCGStab seldom wins such a trial, so what it may spare must be all the dearer.
+    let spares_much = has_dear_factors(facts) && (facts.symmetric || facts.entries >= 40 * facts.rows);
     // ILU0 gains little on a numbering without locality.
-    let (is_small, is_shallow) = (facts.rows < 10_000, facts.symmetric && facts.depth <= 8);
-    is_leaky || (is_small && (has_dear_factors(facts) || is_shallow)) || (is_shallow && facts.hubs)
+    let is_shallow = facts.symmetric && facts.depth <= 8;
+    is_leaky || (facts.rows < 10_000 && (spares_much || is_shallow)) || (is_shallow && facts.hubs)
 }
 
 /// A method to try.
@@ -251,21 +253,7 @@ impl Rung {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    const POISSON: Facts = Facts {
-        rows: 1 << 20,
-        entries: 7 << 20,
-        symmetric: true,
-        diagonal: Signs::Positive,
-        block: 1,
-        pressure: None,
-        scattered: false,
-        spread: 0,
-        depth: 100,
-        leak: None,
-        across_lines: None,
-        hubs: false,
-    };
+    use crate::solver::facts::POISSON;
 
     fn names(facts: Facts, options: Options) -> Vec<String> {
         plan(&facts, &options, true).iter().map(|rung| rung.method.to_string()).collect()
@@ -317,19 +305,25 @@ mod tests {
         assert_eq!(start(small, false)[0], Precond::Ilu0);
         assert_eq!(start(Facts { leak: Some(0.5), ..small }, false), [Precond::Jacobi, Precond::Ilu0]);
         let long_rows = Facts { entries: 100_000, ..small };
-        assert_eq!(start(long_rows, false)[0], Precond::Ilu0);
-        assert_eq!(start(Facts { symmetric: true, ..long_rows }, false), [Precond::Jacobi, Precond::Amg]);
+        assert_eq!(start(long_rows, false), [Precond::Amg, Precond::Ilu0]);
+        for facts in [Facts { symmetric: true, ..long_rows }, Facts { entries: 200_000, ..small }] {
+            assert_eq!(start(facts, false), [Precond::Jacobi, Precond::Amg]);
+        }
         assert_eq!(start(Facts { block: 2, ..small }, true)[0], Precond::Amg);
         assert_eq!(start(Facts { block: 2, rows: 1000, ..small }, true)[0], Precond::Ilut);
     }
 
     #[test]
     fn the_cpu_tries_ilu0_first_where_few_couplings_cross_the_lines() {
-        let first = |rows, share| {
-            plan(&Facts { rows, across_lines: Some(share), ..POISSON }, &Options::default(), false)[0].method.precond
-        };
-        assert_eq!(first(100_000, 1e-3), Precond::Ilu0);
-        assert_eq!([first(100_000, 0.1), first(1_000_000, 1e-3)], [Precond::Amg; 2]);
+        let first = |facts| plan(&facts, &Options::default(), false)[0].method.precond;
+        let lines = Facts { rows: 100_000, across_lines: Some(1e-3), leak: Some(3e-3), ..POISSON };
+        assert_eq!([lines, Facts { leak: Some(0.5), ..lines }].map(first), [Precond::Ilu0, Precond::Jacobi]);
+        let others = [
+            Facts { across_lines: Some(0.1), ..lines },
+            Facts { leak: Some(1e-5), ..lines },
+            Facts { rows: 1 << 20, ..lines },
+        ];
+        assert_eq!(others.map(first), [Precond::Amg; 3]);
     }
 
     #[test]

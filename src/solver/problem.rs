@@ -119,7 +119,7 @@ impl<B: Backend> Problem<B> {
             depth,
             leak,
             across_lines,
-            hubs: ranks.any(a.pattern.longest > 100 * a.pattern.mean_length()),
+            hubs: ranks.any(a.pattern.longest > matrix::HUB * a.pattern.mean_length()),
         };
         Ok(Self { a, ranks, rows, wells, survey, facts, likeliest_pressure, sampled })
     }
