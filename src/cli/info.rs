@@ -87,7 +87,7 @@ fn text(info: &Info) -> String {
         .map(|place| format!("; a reservoir Jacobian with pressure at place {place}"))
         .unwrap_or_default();
     let plan = |methods: &[Method]| methods.iter().map(Method::to_string).collect::<Vec<_>>().join(", then ");
-    let device = if Device::worth_a_gpu(facts.entries as u64) {
+    let device = if Device::worth_a_gpu(Device::weight(facts.rows, facts.entries)) {
         "a GPU, if there is one"
     } else {
         "the CPU, unless the solve turns out long"

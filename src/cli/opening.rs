@@ -9,8 +9,8 @@ use bellsolve::{Device, DeviceChoice, Error, Precond};
 use super::job::{Inputs, Job};
 use super::launch::ranks;
 
-/// About what an entry takes as text.
-const BYTES_PER_ENTRY: u64 = 25;
+/// About the most text that stands for one entry of [`Device::weight`], as where rows are long.
+const BYTES_PER_ENTRY: u64 = 50;
 
 pub struct Opening {
     request: Request,
@@ -47,13 +47,13 @@ impl Opening {
         Self { request, systems: matrices.len(), early }
     }
 
-    /// The device. For files that are denser than text, and for many right-hand sides, it is chosen only now, by the
-    /// first system.
+    /// The device. Where the sizes of the files left that open, it is chosen only now, by the first system.
     pub fn finish(&mut self, first: &Job) -> Result<Device> {
         Ok(match self.early.take() {
             Some(early) => early.join().map_err(|_| Error::Device("the OpenCL driver failed while starting".into()))?,
             None => {
-                let entries = work(std::iter::repeat_n(first.matrix.nnz() as u64, self.systems));
+                let weight = Device::weight(first.matrix.rows(), first.matrix.nnz());
+                let entries = work(std::iter::repeat_n(weight, self.systems));
                 self.request.open(entries + entries / 3 * further_solves(first))
             }
         }?)

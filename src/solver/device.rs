@@ -109,7 +109,13 @@ impl Device {
         Self { note: Some(reason.to_string()), ..Self::cpu() }
     }
 
-    /// Whether a matrix with this many entries takes the CPU longer than a GPU takes to start.
+    /// The entries that a matrix counts as in the choice of a device: those of a 7-point stencil that takes the CPU as
+    /// long. A row costs it about as much as 14 entries.
+    pub fn weight(rows: usize, entries: usize) -> u64 {
+        (entries as u64 + 14 * rows as u64) / 3
+    }
+
+    /// Whether a matrix of this [weight](Self::weight) takes the CPU longer than a GPU takes to start.
     pub fn worth_a_gpu(entries: u64) -> bool {
         entries as f64 > Self::break_even()
     }
@@ -127,7 +133,7 @@ impl Device {
         Some(opened)
     }
 
-    /// Opens a device for a matrix of about `entries` entries. With `trace`, it records what it does.
+    /// Opens a device for a matrix of about `entries` entries or, better, of that [weight](Self::weight). With `trace`, it records what it does.
     pub fn open(choice: DeviceChoice, entries: u64, trace: bool) -> Result<Self> {
         Self::open_for_rank(choice, entries, trace, &Ranks::default())
     }

@@ -10,7 +10,7 @@ const USUAL_PRODUCTS: f64 = 300.0;
 /// A method is expected to go on for at most this many times its iterations so far, however slowly it begins.
 const FORESIGHT: f64 = 4.0;
 
-/// Work is counted in entries that products read.
+/// Work is counted in products, each with the matrix's [`Device::weight`].
 pub struct Meter {
     /// The work that repays a GPU.
     enough: f64,
@@ -31,7 +31,7 @@ impl Meter {
     pub fn is_due(&mut self, facts: &Facts, Progress { method, iteration, residual, .. }: Progress) -> bool {
         // Zeros on the diagonal often end with ILUT.
         let gains = facts.entries as u64 >= Device::SMALL_ENTRIES && facts.diagonal != Signs::WithZeros;
-        let each = if gains { facts.entries as f64 * products(method) } else { 0.0 };
+        let each = if gains { Device::weight(facts.rows, facts.entries) as f64 * products(method) } else { 0.0 };
         self.spent += each;
         self.least.truncate(iteration - 1);
         self.least.push(self.least.last().map_or(residual, |least| least.min(residual)));

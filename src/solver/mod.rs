@@ -69,7 +69,8 @@ fn engine(device: &Device, matrix: Cow<Csr>, options: &Options) -> Result<Box<dy
 impl Solver {
     /// Sets up a square matrix with every choice left to the solver.
     pub fn new(matrix: &Csr) -> Result<Self> {
-        Self::on(&Device::open(DeviceChoice::Auto, matrix.nnz() as u64, false)?, matrix, &Options::default())
+        let weight = Device::weight(matrix.rows(), matrix.nnz());
+        Self::on(&Device::open(DeviceChoice::Auto, weight, false)?, matrix, &Options::default())
     }
 
     /// Sets up a square matrix on a device. If that was chosen automatically, the CPU takes over from a GPU that is too

@@ -135,7 +135,8 @@ fn suits_jacobi(facts: &Facts, parts: usize) -> bool {
     let ratio = match facts {
         Facts { symmetric: false, .. } => 10.0,
         Facts { block: 1, .. } => 50.0,
-        _ => 33.0,
+        Facts { block: 2, .. } => 33.0,
+        _ => 25.0,
     };
     // Coupled equations only seem to leak.
     let is_leaky = (facts.symmetric || facts.block == parts) && leaks(facts, ratio);
