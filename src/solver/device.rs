@@ -133,7 +133,8 @@ impl Device {
         Some(opened)
     }
 
-    /// Opens a device for a matrix of about `entries` entries or, better, of that [weight](Self::weight). With `trace`, it records what it does.
+    /// Opens a device for a matrix of about `entries` entries or, better, of that [weight](Self::weight).
+    /// With `trace`, it records what it does.
     pub fn open(choice: DeviceChoice, entries: u64, trace: bool) -> Result<Self> {
         Self::open_for_rank(choice, entries, trace, &Ranks::default())
     }

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::block::{add_product, invert, product, unless_cancelled, with_edge};
-use super::parallel::{ROW_CHUNK, Scratch, Shared, tabulate};
+use super::parallel::{ROW_CHUNK, Scratch, Shared, each_run, tabulate};
 use super::rows::{squares, squares_mut};
-use super::triangles::each_run;
 use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Memory, NONE, Shape, Stages};

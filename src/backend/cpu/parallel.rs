@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::Array;
+use super::{Array, Cpu};
 use crate::Result;
-use crate::backend::Element;
-use crate::parallel::{lock, map, pieces};
+use crate::backend::{Element, Stages};
+use crate::matrix::row_range;
+use crate::parallel::{lock, map, map_pieces, pieces};
 
 /// The elements in one piece of a vector: a few such pieces fit a core's second-level cache.
 pub const CHUNK: usize = 8192;
@@ -24,6 +25,13 @@ pub fn each_block<T: Send>(out: &mut [T], size: usize, work: impl Fn(usize, &mut
     map(out.chunks_mut(ROW_CHUNK * size).enumerate(), |(number, piece)| {
         piece.chunks_exact_mut(size).zip(number * ROW_CHUNK..).for_each(|(block, index)| work(index, block));
     });
+}
+
+/// Works through one stage. Rows in different pieces do not touch each other, which is what the `unsafe` of its callers
+/// relies on: a row writes only itself, and reads only rows of its own piece or of finished stages.
+pub fn each_run(stages: &Stages<Cpu>, stage: usize, work: impl Fn(Range<usize>) + Sync) {
+    let (rows, size) = (row_range(&stages.starts, stage), ROW_CHUNK.next_multiple_of(stages.run));
+    map_pieces(rows.len(), size, |piece| work(rows.start + piece.start..rows.start + piece.end));
 }
 
 /// Sets each element from its index.

@@ -7,19 +7,10 @@ use multiversion::multiversion;
 use super::block::{times, with_edge};
 use super::ilu0::{self, Source};
 use super::layout::WINDOW;
-use super::parallel::{ROW_CHUNK, Shared};
+use super::parallel::{Shared, each_run};
 use super::{Array, Cpu};
 use crate::Result;
 use crate::backend::{Bsr, Ell, Factors, NONE, Real, Stages, Triangles};
-use crate::matrix::row_range;
-use crate::parallel::map_pieces;
-
-/// Works through one stage. Rows in different pieces do not touch each other, which is what the `unsafe` of its callers
-/// relies on: a row writes only itself, and reads only rows of its own piece or of finished stages.
-pub fn each_run(stages: &Stages<Cpu>, stage: usize, work: impl Fn(Range<usize>) + Sync) {
-    let (rows, size) = (row_range(&stages.starts, stage), ROW_CHUNK.next_multiple_of(stages.run));
-    map_pieces(rows.len(), size, |piece| work(rows.start + piece.start..rows.start + piece.end));
-}
 
 /// Where the blocks of a triangle's row begin; `row` may be one past the last.
 fn row_start<T: Real>(part: &Ell<Cpu, T>, row: usize) -> usize {
