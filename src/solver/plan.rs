@@ -280,9 +280,10 @@ mod tests {
             Facts { rows: 200_000, entries: 5_400_000, depth: 58, ..POISSON },
             Facts { scattered: true, hubs: true, ..POISSON },
         );
-        for facts in [cube, graph, Facts { rows: 1000, entries: 7000, leak: Some(0.1), ..cube }] {
-            assert_eq!(start(facts).replace(" in f32", ""), "cg + chebyshev, cg + amg");
+        for facts in [cube, graph] {
+            assert_eq!(start(facts), "cg + chebyshev in f32, cg + amg in f32");
         }
+        assert_eq!(start(Facts { rows: 1000, entries: 7000, leak: Some(0.1), ..cube }), "cg + chebyshev, cg + amg");
         for facts in
             [Facts { depth: 447, ..cube }, Facts { entries: 1_400_000, ..cube }, Facts { hubs: false, ..graph }]
         {

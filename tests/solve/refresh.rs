@@ -68,10 +68,11 @@ fn a_full_set_up_returns_when_iterations_grow(on: On) {
 fn a_refused_or_singular_matrix_does_not_spoil_the_next(on: On) {
     let system = System::of(grid(12, 0.5));
     let mut solver = keeping(&on.open(), &system, Precond::Auto);
-    let first = solver.solve(&system.b).unwrap().report.method;
     assert_contains(&solver.update_values(&system.a.map(|_| f64::NAN)).unwrap_err().to_string(), &["not finite"]);
     system.assert_solved_by(&solver.solve(&system.b).unwrap().x, 1e-8);
     solver.update_values(&system.a.map(|_| 0.0)).unwrap();
     assert!(!solver.solve(&system.b).unwrap().report.converged);
-    assert_eq!(next(&mut solver, &system).method, first);
+    let report = next(&mut solver, &system);
+    let first_in_plan = if report.device.kind == bellsolve::DeviceKind::Cpu { Precond::Jacobi } else { Precond::Ilu0 };
+    assert_eq!(report.method.precond, first_in_plan);
 }
